@@ -1,0 +1,48 @@
+//! Arguments and exit codes. One file a subcommand.
+
+mod interrupt;
+mod output;
+mod progress;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Find out why a Ruby test is flaky: how often it fails, which test breaks it, and through which state.
+#[derive(Parser)]
+#[command(name = "deflake", version, args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: run::Arguments,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Investigate tests (the default command)
+    Run(run::Arguments),
+}
+
+/// Nothing was found.
+const CLEAN: u8 = 0;
+/// A finding.
+const FOUND: u8 = 1;
+/// Bad usage, or the tests could not run. Every `Err` ends so.
+const TROUBLE: u8 = 2;
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let result = match arguments.command.unwrap_or(Command::Run(arguments.run)) {
+        Command::Run(arguments) => run::run(arguments),
+    };
+    let code = result.unwrap_or_else(|error| {
+        if !output::is_closed_pipe(&error) && !interrupt::happened() {
+            output::error(&error);
+        }
+        TROUBLE
+    });
+    interrupt::end_by_signal();
+    ExitCode::from(code)
+}

@@ -1,0 +1,78 @@
+//! What a front end asks for.
+
+use std::time::Duration;
+
+use camino::Utf8PathBuf;
+
+use crate::project::Target;
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// With none, `test/` and `spec/`. If any has a line, only the tests on lines are reported.
+    pub targets: Vec<Target>,
+    /// Reports only the tests with these keys, if there are any.
+    pub only_keys: Vec<String>,
+    /// Reports only the tests of these files, if there are any.
+    pub only_files: Vec<Utf8PathBuf>,
+    /// None: 1 for a replay, else the project's setting.
+    pub runs: Option<usize>,
+    pub budget: Option<Duration>,
+    pub seed: Option<u32>,
+    /// A list of ids, or a report, whose order to replay.
+    pub order: Option<Utf8PathBuf>,
+    pub probes: Vec<Probe>,
+    pub leaks: LeakPolicy,
+    /// Also runs each reported test alone, and twice in one process, although it has not failed.
+    pub vet: bool,
+    pub shard: Option<Shard>,
+    pub settings: Settings,
+}
+
+/// How test processes are started.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// None: the project's setting.
+    pub jobs: Option<usize>,
+    pub timeout: Option<Duration>,
+    pub cold: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Probe {
+    Clock,
+    Seed,
+    Load,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+pub enum LeakPolicy {
+    #[default]
+    Fail,
+    Warn,
+    Off,
+}
+
+/// Part `index` of `count`, from 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shard {
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Shard {
+    /// Whether the item at this position, from 0, is this shard's.
+    pub fn owns(self, position: usize) -> bool {
+        position % self.count == self.index - 1
+    }
+}
+
+impl std::str::FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Shard, String> {
+        text.split_once('/')
+            .and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }))
+            .filter(|shard| (1..=shard.count).contains(&shard.index))
+            .ok_or_else(|| "expected K/N with K from 1 to N, such as 2/3".into())
+    }
+}

@@ -1,0 +1,170 @@
+//! What an investigation found. Text, JSON, JUnit and editor diagnostics all derive from these.
+
+use std::time::Duration;
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use super::{Outcome, Place, Rate, StateKind, TestRef};
+
+/// The name of the finding that holds the errors and leaks of hooks.
+pub const OUTSIDE_OF_TESTS: &str = "errors outside of tests";
+
+#[derive(Debug, Default)]
+pub struct Investigation {
+    /// One for each test that was asked about, stable ones too, by file and line.
+    pub findings: Vec<Finding>,
+    /// The leaks of culprits that were not asked about, as when one test is run by its line.
+    pub culprit_findings: Vec<Finding>,
+    /// The ordinary runs, which history keeps. Experiments are not among them.
+    pub runs: Vec<Outcome>,
+    /// What the reader should know: why it went cold, what was switched off, what was cut short.
+    pub notes: Vec<String>,
+    /// False after a cancel, or when the budget ran out.
+    pub complete: bool,
+    pub trials: usize,
+    pub duration: Duration,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Finding {
+    /// None for [`OUTSIDE_OF_TESTS`].
+    pub test: Option<TestRef>,
+    pub verdict: Verdict,
+    pub complete: bool,
+    pub runs: Rate,
+    pub isolated_runs: Option<Rate>,
+    pub errors: Vec<ErrorGroup>,
+    pub leaks: Vec<Leak>,
+    pub culprits: Option<Culprits>,
+    /// None for a stable test.
+    pub cause: Option<Cause>,
+}
+
+impl Finding {
+    pub fn name(&self) -> &str {
+        self.test.as_ref().map_or(OUTSIDE_OF_TESTS, |test| &test.name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    #[default]
+    Stable,
+    /// Failed, and could not run alone.
+    Failed,
+    FailsOnItsOwn,
+    OrderDependent,
+    Random,
+    NotRun,
+}
+
+impl Verdict {
+    /// As JSON and diagnostics spell it.
+    pub fn code(self) -> &'static str {
+        match self {
+            Verdict::Stable => "stable",
+            Verdict::Failed => "failed",
+            Verdict::FailsOnItsOwn => "fails_on_its_own",
+            Verdict::OrderDependent => "order_dependent",
+            Verdict::Random => "random",
+            Verdict::NotRun => "not_run",
+        }
+    }
+
+    pub fn words(self) -> &'static str {
+        match self {
+            Verdict::Stable => "stable",
+            Verdict::Failed => "failed, could not run it alone",
+            Verdict::FailsOnItsOwn => "fails on its own",
+            Verdict::OrderDependent => "fails only after other tests",
+            Verdict::Random => "fails at random, not after particular tests",
+            Verdict::NotRun => "never started",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ErrorGroup {
+    pub message: String,
+    pub seeds: Vec<u32>,
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Leak {
+    pub kind: StateKind,
+    /// See [`super::Change::state`].
+    pub state: String,
+    pub message: String,
+    /// In how many runs it was seen.
+    pub runs: usize,
+    /// The line that wrote the state.
+    pub place: Option<Place>,
+    /// Putting this state back cured a victim.
+    pub proved: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Culprits {
+    /// A smallest set that breaks the victim, in the order that does it.
+    pub tests: Vec<TestRef>,
+    /// Uses the framework alone.
+    pub command: Option<String>,
+    /// The victim fails with no test before it.
+    pub alone: bool,
+    /// Tests of a class without a name may be to blame.
+    pub hidden: bool,
+    /// The culprits whose group's hook is to blame.
+    pub group_wide: Vec<TestRef>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Cause {
+    pub kind: CauseKind,
+    pub summary: String,
+    /// The polluters or the setters.
+    pub tests: Vec<TestRef>,
+    pub files: Vec<Utf8PathBuf>,
+    /// Set only when putting this state back cured the victim.
+    pub state: Option<String>,
+    /// Shows the failure.
+    pub command: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CauseKind {
+    Polluter,
+    LoadedFile,
+    NeedsSetter,
+    Residue,
+    Clock,
+    Seed,
+    Load,
+    Always,
+    NotReproduced,
+    #[default]
+    Unknown,
+}
+
+/// What a job tells its front end while it works.
+#[derive(Clone, Debug)]
+pub enum Event {
+    Progress(Progress),
+    /// Also lands in [`Investigation::notes`].
+    Note(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Progress {
+    /// A few words: "running", "searching for what breaks Invoice prints dollars".
+    pub stage: String,
+    /// Trials of this stage. `total` is an estimate.
+    pub done: usize,
+    pub total: usize,
+    /// Runs so far in which a test that was asked about failed.
+    pub failures: usize,
+    pub time_left: Option<Duration>,
+}

@@ -1,0 +1,211 @@
+//! A trial is "these tests, from these files, in this order"; an outcome is what happened in it.
+
+use std::time::Duration;
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use super::{Place, TestRef};
+
+#[derive(Clone, Debug, Default)]
+pub struct Trial {
+    /// Loaded in this order.
+    pub files: Vec<Utf8PathBuf>,
+    pub order: Order,
+    /// Seeds the random numbers, and the order unless one is imposed.
+    pub seed: u32,
+    pub conditions: Conditions,
+    pub watch: Watch,
+}
+
+impl Trial {
+    /// Runs just these tests, and loads just their files.
+    pub fn of(tests: Vec<TestRef>, seed: u32) -> Trial {
+        let files: indexmap::IndexSet<_> = tests.iter().map(|test| test.load_file.clone()).collect();
+        Trial { files: files.into_iter().collect(), order: Order::Imposed(tests), seed, ..Trial::default() }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Order {
+    /// Every test, in the order that the framework gives for the seed.
+    #[default]
+    Shuffled,
+    /// Every test, in the order that the project's own settings give. CI runs them so.
+    Configured,
+    /// As near to this order as the framework could come. The outcome has the real one.
+    /// A test that is listed twice runs twice.
+    Imposed(Vec<TestRef>),
+}
+
+/// What an experiment changes about the world that the tests run in.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Conditions {
+    pub clock: Option<Moment>,
+    pub busy: bool,
+    /// Runs as if these files and tables had not been left by an earlier process.
+    pub without: Vec<Residue>,
+    /// States to put back, just before the last test, as they were before the first.
+    pub put_back: Vec<String>,
+    /// States to keep, for every later test, as the first test leaves them.
+    pub hold: Vec<String>,
+}
+
+/// A wall-clock time (`2027-01-31T12:00:00`) in a zone (`UTC`).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Moment {
+    pub label: String,
+    pub time: String,
+    pub zone: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Residue {
+    File(Utf8PathBuf),
+    Rows(String),
+}
+
+/// How closely a trial looks at state.
+#[derive(Clone, Debug, Default)]
+pub enum Watch {
+    /// Only as much as tells whether the worker is spoiled.
+    #[default]
+    Results,
+    Changes,
+    /// Also finds the lines that write these states, in these tests and their groups' hooks.
+    Writes(Vec<(TestRef, String)>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub seed: u32,
+    /// Counts from 1.
+    pub worker: usize,
+    /// The files that were loaded, in order.
+    pub files: Vec<Utf8PathBuf>,
+    /// In the order that they ran.
+    pub results: Vec<TestResult>,
+    /// Load errors, failing hooks, and a process that failed although no test did.
+    pub errors: Vec<Failure>,
+    /// What the hooks of groups left changed, each with a test that makes the hook run.
+    pub hook_changes: Vec<(Option<TestRef>, Change)>,
+    /// Tests of classes without a name ran too. They cannot be put in an order.
+    pub unnamed_tests: bool,
+    /// The framework came to the end of its run: no crash, timeout or load error cut it short.
+    pub finished: bool,
+    pub duration: Duration,
+}
+
+impl Outcome {
+    pub fn result_of(&self, test: &TestRef) -> Option<&TestResult> {
+        self.results.iter().rfind(|result| result.test == *test)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct TestResult {
+    pub test: TestRef,
+    /// How the last attempt ended.
+    pub status: Status,
+    /// Earlier attempts that failed, and that a retry gem hid.
+    pub retried: Vec<Failure>,
+    pub duration: Duration,
+    pub changes: Vec<Change>,
+}
+
+impl TestResult {
+    /// The first failure, even one that a retry hid.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.retried.first().or(match &self.status {
+            Status::Failed(failure) => Some(failure),
+            _ => None,
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Status {
+    Passed,
+    Skipped,
+    Failed(Box<Failure>),
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// The exception's class.
+    pub class: String,
+    pub message: String,
+    /// The innermost line of the project in the backtrace.
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    #[default]
+    Assertion,
+    Exception,
+    /// Raised in a teardown or an `after` hook.
+    Teardown,
+    /// Stopped by `--timeout` or `stall`.
+    Timeout,
+    /// The process ended during the test.
+    Crash,
+}
+
+/// A piece of global state that differs after a test.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Change {
+    pub kind: StateKind,
+    /// As a Ruby programmer would name it: `$discount`, `ENV["REGION"]`, `Shop.@currency`.
+    pub state: String,
+    pub message: String,
+    /// It now has the value that it had before the first test.
+    #[serde(default)]
+    pub reset: bool,
+    /// No leak by itself, such as an ignored file, though it may still break a test.
+    #[serde(default)]
+    pub quiet: bool,
+    /// Filled by [`Watch::Writes`].
+    #[serde(default)]
+    pub writes: Vec<Write>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StateKind {
+    Env,
+    Clock,
+    Global,
+    /// An instance or class variable of a module, or a class attribute.
+    Variable,
+    Constant,
+    Method,
+    ThreadLocal,
+    Thread,
+    Locale,
+    Zone,
+    Directory,
+    Stream,
+    File,
+    Rows,
+    /// Caches, queues and switches of Rails and other libraries.
+    Library,
+    /// From a project's own detector.
+    #[default]
+    Custom,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Write {
+    /// The line to show: in the test's own file, if the write was called from there.
+    pub place: Place,
+    /// The innermost line of the project.
+    pub origin: Place,
+    /// It happened while a file was being required.
+    pub loading: bool,
+    /// It fills a memo, a cache or a sequence.
+    #[serde(default)]
+    pub routine: bool,
+}

@@ -1,0 +1,3 @@
+//! The binary, driven from outside, against real Ruby.
+
+mod support;
