@@ -2,6 +2,7 @@
 
 pub mod config;
 pub mod git;
+pub mod outline;
 mod target;
 
 use anyhow::{Context, Result};
