@@ -3,9 +3,12 @@
 mod cli;
 mod job;
 mod model;
+mod policy;
 mod project;
 mod text;
 
 fn main() -> std::process::ExitCode {
+    // SAFETY: no other thread has started yet.
+    unsafe { project::scratch::forget_repository_variables() };
     cli::main()
 }

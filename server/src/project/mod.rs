@@ -3,6 +3,8 @@
 pub mod config;
 pub mod git;
 pub mod outline;
+pub mod ruby;
+pub mod scratch;
 mod target;
 
 use anyhow::{Context, Result};
