@@ -31,3 +31,8 @@ pub fn inert_lines(text: &str) -> impl Iterator<Item = String> {
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+/// The start of a digest, as 16 hexadecimal digits.
+pub fn short_hex(digest: &[u8]) -> String {
+    digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+}
