@@ -1,6 +1,7 @@
 //! deflake: the command line and the language server, in one binary.
 
 mod cli;
+mod diagnose;
 mod import;
 mod job;
 mod model;

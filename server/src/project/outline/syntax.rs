@@ -24,7 +24,7 @@ pub fn bytes_of(location: &Location) -> Range<usize> {
     location.start() as usize..location.end() as usize
 }
 
-pub(super) fn text(bytes: &[u8]) -> String {
+pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
