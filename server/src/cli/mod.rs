@@ -1,6 +1,7 @@
 //! Arguments and exit codes. One file a subcommand.
 
 mod interrupt;
+mod manual;
 mod output;
 mod progress;
 mod run;
@@ -23,6 +24,10 @@ struct Arguments {
 enum Command {
     /// Investigate tests (the default command)
     Run(run::Arguments),
+    /// Print the completion script for a shell
+    Completions(manual::Completions),
+    /// Write the man pages into a folder
+    Man(manual::Man),
 }
 
 /// Nothing was found.
@@ -36,6 +41,8 @@ pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let result = match arguments.command.unwrap_or(Command::Run(arguments.run)) {
         Command::Run(arguments) => run::run(arguments),
+        Command::Completions(arguments) => manual::completions(arguments),
+        Command::Man(arguments) => manual::man(arguments),
     };
     let code = result.unwrap_or_else(|error| {
         if !output::is_closed_pipe(&error) && !interrupt::happened() {
