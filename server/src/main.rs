@@ -2,6 +2,7 @@
 
 mod cli;
 mod diagnose;
+mod history;
 mod import;
 mod job;
 mod model;

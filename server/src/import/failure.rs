@@ -39,13 +39,18 @@ pub fn attempt(status: Status, error_type: &str, message: &str, text: &str) -> A
         if error_type.is_empty() { status == Status::Fail } else { ASSERTION.is_match(error_type) };
     let failure_class = if TEARDOWN.is_match(&message) || TEARDOWN.is_match(&text) {
         Some(FailureClass::Teardown)
-    } else if TIMEOUT.is_match(error_type) || TIMEOUT.is_match(message.lines().next().unwrap_or_default()) {
+    } else if names_timeout(error_type) || names_timeout(message.lines().next().unwrap_or_default()) {
         Some(FailureClass::Timeout)
     } else {
         asserted.then_some(FailureClass::Assertion)
     };
     let place = first_own_frame(&text);
     Attempt { failure_class, error_type: clean(error_type), message, text, place, ..Attempt::of(status) }
+}
+
+/// For an exception's class, or the first line of its message.
+pub fn names_timeout(text: &str) -> bool {
+    TIMEOUT.is_match(text)
 }
 
 /// A failure that a retry overwrote, of which only the fact is left.

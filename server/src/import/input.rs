@@ -76,8 +76,7 @@ impl Input {
         Ok(Stream { text: BufReader::new(Metered { text: Box::new(text), meter: meter.clone() }), meter })
     }
 
-    /// Tells one report from another, whatever they are called.
-    pub fn digest(&self) -> io::Result<String> {
+    pub(super) fn digest(&self) -> io::Result<String> {
         let (mut stream, mut digest) = (self.stream()?, Sha256::new());
         loop {
             let bytes = stream.text.fill_buf()?;

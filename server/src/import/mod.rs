@@ -17,6 +17,7 @@ use anyhow::{Context, Result, bail};
 use camino::{Utf8Path, Utf8PathBuf};
 use indexmap::IndexMap;
 
+pub use failure::names_timeout;
 pub use input::{Input, Kind};
 pub use values::*;
 
@@ -75,6 +76,11 @@ impl Reader {
             take(test)
         })?;
         Ok(())
+    }
+
+    /// Tells one report from another, whatever they are called.
+    pub fn digest(&self) -> Result<String> {
+        Ok(self.input.digest()?)
     }
 
     pub fn collect(self) -> Result<Report> {

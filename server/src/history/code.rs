@@ -1,0 +1,143 @@
+//! Which code a run tested. A pass and a failure make a flake only on the same code.
+
+use std::time::SystemTime;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use sha2::{Digest, Sha256};
+
+use crate::project::{Project, git};
+use crate::text;
+
+/// Files that git does not track count only if they look like source, as tests leave all sorts behind.
+const SOURCE_EXTENSIONS: [&str; 23] = [
+    "rb", "rake", "ru", "gemspec", "erb", "haml", "slim", "jbuilder", "yml", "yaml", "sql", "js", "jsx",
+    "mjs", "cjs", "ts", "tsx", "vue", "py", "go", "rs", "java", "kt",
+];
+const OUTPUT_FOLDERS: [&str; 9] = [
+    ".deflake",
+    "tmp",
+    "log",
+    "coverage",
+    "node_modules",
+    "vendor",
+    "target",
+    "test-results",
+    "playwright-report",
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Code {
+    pub commit: Option<String>,
+    /// A digest of the uncommitted changes; without a commit, of all the source.
+    pub tree: Option<String>,
+}
+
+impl Code {
+    pub fn of(project: &Project) -> Code {
+        WorkTree::of(project).code()
+    }
+
+    /// For a run that is over. If a file changed during it, nobody knows what it tested, and its code equals no other.
+    pub(super) fn since(project: &Project, start: SystemTime) -> Code {
+        let tree = WorkTree::of(project);
+        let is_newer = |file: &Utf8PathBuf| {
+            tree.top.join(file).metadata().and_then(|file| file.modified()).is_ok_and(|time| time > start)
+        };
+        if tree.changed.iter().any(is_newer) {
+            return Code { commit: tree.commit, tree: Some(super::origin::unique()) };
+        }
+        tree.code()
+    }
+
+    /// A commit as the user names it, in full if this repository has it.
+    pub fn named(project: &Project, name: &str) -> Code {
+        Code { commit: Some(commit(&project.root, name).unwrap_or_else(|| name.to_owned())), tree: None }
+    }
+
+    /// "1a2b3c4", with "+5d6e" for uncommitted changes.
+    pub fn label(&self) -> String {
+        let commit = self.commit.as_deref().unwrap_or("no commit");
+        let is_sha = commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let commit = if is_sha { &commit[..7] } else { commit };
+        self.tree.as_ref().map_or(commit.to_owned(), |tree| format!("{commit}+{tree:.4}"))
+    }
+}
+
+struct WorkTree {
+    top: Utf8PathBuf,
+    commit: Option<String>,
+    /// From `top`, sorted.
+    changed: Vec<Utf8PathBuf>,
+}
+
+impl WorkTree {
+    fn of(project: &Project) -> WorkTree {
+        let mut tree =
+            WorkTree::in_git(&project.root).unwrap_or_else(|| WorkTree::without_git(&project.root));
+        tree.changed.retain(|file| file.file_name() != Some(crate::policy::quarantine::FILE_NAME));
+        tree.changed.sort();
+        tree.changed.dedup();
+        tree
+    }
+
+    fn in_git(root: &Utf8Path) -> Option<WorkTree> {
+        let commit = commit(root, "HEAD")?;
+        let top = git::text(root, &["rev-parse", "--show-toplevel"]).ok()?;
+        let status = git::text(root, &["status", "--porcelain", "-z", "--no-renames", "-uall"]).ok()?;
+        let entries = status.split('\0').filter_map(|entry| entry.split_at_checked(3));
+        let changed = entries.filter(|(state, file)| *state != "?? " || is_source(Utf8Path::new(file)));
+        let changed = changed.map(|(_, file)| file.into()).collect();
+        Some(WorkTree { top: top.trim_end_matches('\n').into(), commit: Some(commit), changed })
+    }
+
+    fn without_git(root: &Utf8Path) -> WorkTree {
+        let walk = ignore::WalkBuilder::new(root)
+            .require_git(false)
+            .filter_entry(|entry| !OUTPUT_FOLDERS.iter().any(|folder| entry.file_name() == *folder))
+            .build();
+        let files = walk
+            .flatten()
+            .filter_map(|entry| Some(Utf8Path::from_path(entry.path())?.strip_prefix(root).ok()?.to_owned()));
+        WorkTree {
+            top: root.to_owned(),
+            commit: None,
+            changed: files.filter(|file| is_source(file)).collect(),
+        }
+    }
+
+    fn code(self) -> Code {
+        let mut digest = Sha256::new();
+        for file in &self.changed {
+            let path = self.top.join(file);
+            let contents = if path.is_dir() {
+                // A submodule.
+                git::output(&path, &["diff", "HEAD"])
+                    .ok()
+                    .zip(commit(&path, "HEAD"))
+                    .map(|(diff, head)| [diff, head.into()].concat())
+            } else {
+                path.is_file().then(|| std::fs::read(&path).ok()).flatten()
+            };
+            digest.update(format!("{file}\0{:?}\0", contents.as_ref().map(Vec::len)));
+            digest.update(contents.unwrap_or_default());
+        }
+        let tree = (!self.changed.is_empty()).then(|| text::short_hex(&digest.finalize()));
+        Code { commit: self.commit, tree }
+    }
+}
+
+fn commit(root: &Utf8Path, name: &str) -> Option<String> {
+    let revision = format!("{name}^{{commit}}");
+    Some(
+        git::text(root, &["rev-parse", "--verify", "-q", "--end-of-options", &revision])
+            .ok()?
+            .trim()
+            .to_owned(),
+    )
+}
+
+fn is_source(file: &Utf8Path) -> bool {
+    let is_in = |folders: &[&str]| file.iter().any(|part| folders.contains(&part));
+    let by_name = file.extension().is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension));
+    (by_name || is_in(&["fixtures"])) && !is_in(&OUTPUT_FOLDERS)
+}

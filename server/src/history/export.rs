@@ -1,0 +1,167 @@
+//! The history as JSON Lines, one attempt a line, which other stores merge.
+
+use std::io::{BufRead, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use super::queries::{filled, timestamp};
+use super::{Code, FailureClass, History, Identity, Recorder, Run, Status};
+use crate::import::{self, Input};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    /// The format's version. It comes first, and tells an export from a report.
+    deflake: u32,
+    key: String,
+    file: Option<String>,
+    name: String,
+    line: Option<u32>,
+    #[serde(default)]
+    imported: bool,
+    run: String,
+    commit: Option<String>,
+    tree: Option<String>,
+    at: Timestamp,
+    part: String,
+    seed: Option<u32>,
+    position: u32,
+    attempt: u32,
+    status: Status,
+    failure_class: Option<FailureClass>,
+    duration_s: Option<f64>,
+    worker: Option<String>,
+    platform: Option<String>,
+    message: Option<String>,
+}
+
+/// `run` also takes in the runs that are named `RUN.something`. Returns how many attempts were written.
+pub fn write(
+    history: &History,
+    since: Option<Timestamp>,
+    run: Option<&str>,
+    mut out: impl Write,
+) -> Result<usize> {
+    let mut query = history.db.prepare(
+        "SELECT key, file, tests.name, line, imported, runs.name, commit_sha, tree, at_ms, parts.name, seed,
+                position, number, status, failure_class, duration_s, worker, platform, message
+         FROM parts CROSS JOIN runs ON runs.id = parts.run CROSS JOIN attempts ON part = parts.id
+              CROSS JOIN tests ON tests.id = test
+         WHERE at_ms >= ?1 AND (?2 IS NULL OR instr(runs.name || '.', ?2 || '.') = 1)
+         ORDER BY parts.id, position",
+    )?;
+    let mut rows = query.query(params![since.unwrap_or(Timestamp::MIN).as_millisecond(), run])?;
+    let mut count = 0;
+    while let Some(row) = rows.next()? {
+        let line = Line {
+            deflake: VERSION,
+            key: row.get(0)?,
+            file: filled(row.get(1)?),
+            name: row.get(2)?,
+            line: row.get(3)?,
+            imported: row.get(4)?,
+            run: row.get(5)?,
+            commit: filled(row.get(6)?),
+            tree: filled(row.get(7)?),
+            at: timestamp(row.get(8)?),
+            part: row.get(9)?,
+            seed: row.get(10)?,
+            position: row.get(11)?,
+            attempt: row.get(12)?,
+            status: row.get(13)?,
+            failure_class: row.get(14)?,
+            duration_s: row.get(15)?,
+            worker: row.get(16)?,
+            platform: row.get(17)?,
+            message: row.get(18)?,
+        };
+        serde_json::to_writer(&mut out, &line)?;
+        out.write_all(b"\n")?;
+        count += 1;
+    }
+    out.flush()?;
+    Ok(count)
+}
+
+/// An export in which every line has been found sound.
+pub struct Checked(Input);
+
+impl Checked {
+    pub fn new(input: Input) -> Result<Checked> {
+        each_line(&input, |_| Ok(())).with_context(|| format!("cannot read the export {}", input.name))?;
+        Ok(Checked(input))
+    }
+
+    /// Attempts that the store has already are passed over.
+    pub fn record(&self, recorder: &mut Recorder) -> Result<()> {
+        let mut current = None;
+        each_line(&self.0, |line| {
+            let run = Run { at: line.at, id: line.run, code: Code { commit: line.commit, tree: line.tree } };
+            let name = (run, line.part);
+            let part = match &mut current {
+                Some((known, part)) if *known == name => part,
+                _ => {
+                    let part = recorder.part(&name.0, &name.1, line.seed, line.platform.as_deref())?;
+                    &mut current.insert((name, part)).1
+                }
+            };
+            part.position = i64::from(line.position) - 1;
+            // How many twins its report had is not known here, so a key with a number is joined by line only.
+            let twins = u32::from(!line.key.ends_with(')') || line.key.ends_with(&line.name));
+            let test = Identity {
+                key: line.key,
+                file: line.file.unwrap_or_default().into(),
+                name: line.name,
+                line: line.line,
+                reported: line.imported.then_some((1, twins)),
+            };
+            let attempt = import::Attempt {
+                status: line.status,
+                failure_class: line.failure_class,
+                duration: line.duration_s.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+                message: line.message.unwrap_or_default(),
+                ..import::Attempt::default()
+            };
+            recorder.add(part, &test, &[attempt], line.worker.as_deref())
+        })
+    }
+}
+
+fn each_line(input: &Input, mut take: impl FnMut(Line) -> Result<()>) -> Result<()> {
+    let (mut stream, mut text) = (input.stream()?, String::new());
+    for number in 1u64.. {
+        text.clear();
+        stream.meter.next_piece();
+        if stream.text.read_line(&mut text).with_context(|| format!("line {number}"))? == 0 {
+            break;
+        }
+        // A byte order mark is left where exports were joined.
+        let text = text.trim_start_matches('\u{feff}').trim();
+        if !text.is_empty() {
+            take(parse(text).with_context(|| format!("line {number}"))?)?;
+        }
+    }
+    Ok(())
+}
+
+fn parse(text: &str) -> Result<Line> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        deflake: u32,
+    }
+    let line = serde_json::from_str::<Line>(text);
+    let version = match &line {
+        Ok(line) => line.deflake,
+        Err(_) => serde_json::from_str::<Versioned>(text)?.deflake,
+    };
+    ensure!(
+        version <= VERSION,
+        "a newer deflake wrote it (version {version}; this one knows {VERSION}): upgrade deflake"
+    );
+    Ok(line?)
+}

@@ -1,0 +1,190 @@
+//! Which row a test is. A report and deflake may call one Ruby test by different names, in either order.
+
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+use regex::Regex;
+use rusqlite::{Connection, OptionalExtension, params};
+
+use crate::import;
+use crate::model::{Framework, Test, test_key};
+
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub key: String,
+    /// Empty if unknown.
+    pub file: Utf8PathBuf,
+    pub name: String,
+    pub line: Option<u32>,
+    /// For a test from a report: which twin it was there, and of how many.
+    pub(super) reported: Option<(u32, u32)>,
+}
+
+impl Identity {
+    pub fn of(test: &Test) -> Identity {
+        Identity {
+            key: test.key.clone(),
+            file: test.place.file.clone(),
+            name: test.name.clone(),
+            line: Some(test.place.line),
+            reported: None,
+        }
+    }
+
+    pub fn of_report(root: &Utf8Path, test: &import::Test) -> Identity {
+        let file = test.file.as_ref().map(|file| import::local_path(root, file)).unwrap_or_default();
+        let has_no_class = test.framework == Some(Framework::Minitest) && test.id.is_none();
+        let key = match (has_no_class, test.twins) {
+            (false, _) => test_key(&file, &test.name, test.twin),
+            (true, 1) => test_key(&file, &format!("#{}", test.name), 1),
+            // These are of different classes, and a report with only one of them would not say of which.
+            (true, twins) => format!("{file}::#{} ({} of {twins})", test.name, test.twin),
+        };
+        Identity {
+            key,
+            file,
+            name: test.name.clone(),
+            line: test.line,
+            reported: Some((test.twin, test.twins)),
+        }
+    }
+
+    /// Whether deflake could run this test, and so know it by another key.
+    fn may_be_ruby(&self) -> bool {
+        self.file.extension() == Some("rb") || (self.file == "" && self.key.contains("#test_"))
+    }
+
+    /// What a report may call this test, which deflake ran.
+    fn aliases(&self) -> Vec<String> {
+        let key_file = Utf8Path::new(self.key.split_once("::").map_or("", |(file, _)| file));
+        let mut aliases = Vec::new();
+        if let Some(start) = self.name.find("#test_") {
+            aliases.extend([&self.name, &self.name[start..]].map(|name| test_key("".into(), name, 1)));
+        }
+        for file in [&self.file, key_file] {
+            let plain = test_key(file, &self.name, 1);
+            if !self.key.starts_with(&plain) {
+                aliases.push(plain);
+                aliases.extend(self.line.map(|line| format!("{file}:{line}")));
+            }
+        }
+        aliases
+    }
+
+    /// The aliases that this reported test may go by, and its line.
+    fn guesses(&self) -> (Vec<String>, Option<u32>) {
+        // RSpec's name for an example without a description, if it ended before its matcher.
+        static UNNAMED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"example at .+:(\d+)").unwrap());
+        let line = self.line.or_else(|| UNNAMED.captures(&self.name)?[1].parse().ok());
+        let mut guesses = vec![test_key(&self.file, &self.name, 1)];
+        if self.name.contains("#test_") {
+            guesses.push(test_key("".into(), &self.name, 1));
+        } else if self.name.starts_with("test_") {
+            guesses.push(test_key("".into(), &format!("#{}", self.name), 1));
+        } else if UNNAMED.is_match(&self.name) {
+            guesses.extend(line.map(|line| format!("{}:{line}", self.file)));
+        }
+        (guesses, line)
+    }
+}
+
+pub struct Row {
+    pub id: i64,
+    /// The key that history has, if it is not the one that was asked for.
+    pub other_key: Option<String>,
+    /// Imported rows may now turn out to be this test.
+    pub has_new_alias: bool,
+}
+
+/// Finds the test, or adds it.
+pub fn row(db: &Connection, test: &Identity) -> Result<Row> {
+    let found: Option<(i64, bool, Option<u32>)> = db
+        .prepare_cached("SELECT id, imported, line FROM tests WHERE key = ?")?
+        .query_row([&test.key], |row| row.try_into())
+        .optional()?;
+    if found.is_none_or(|(_, imported, _)| imported)
+        && let Some((id, key)) = own_test_for(db, test)?
+    {
+        return Ok(Row { id, other_key: Some(key), has_new_alias: false });
+    }
+    let is_own = test.reported.is_none();
+    let id = match found {
+        Some((id, _, line)) if !is_own && (test.line.is_none() || test.line == line) => id,
+        Some((id, ..)) => {
+            db.prepare_cached(
+                "UPDATE tests SET file = ?, name = ?, line = ?, imported = imported AND ? WHERE id = ?",
+            )?
+            .execute(params![test.file.as_str(), test.name, test.line, !is_own, id])?;
+            id
+        }
+        None => {
+            let (twin, twins) = test.reported.unwrap_or((1, 1));
+            db.prepare_cached("INSERT INTO tests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?.insert(params![
+                test.key,
+                test.file.as_str(),
+                test.name,
+                test.line,
+                !is_own,
+                twin,
+                twins
+            ])?
+        }
+    };
+    let mut added = 0;
+    for alias in if is_own { test.aliases() } else { Vec::new() } {
+        added +=
+            db.prepare_cached("INSERT OR IGNORE INTO aliases VALUES (?, ?)")?.execute(params![alias, id])?;
+    }
+    Ok(Row { id, other_key: None, has_new_alias: added > 0 })
+}
+
+/// The test that deflake ran and that a reported one stands for, if only one fits.
+fn own_test_for(db: &Connection, test: &Identity) -> Result<Option<(i64, String)>> {
+    let Some((twin, twins)) = test.reported.filter(|_| test.may_be_ruby()) else { return Ok(None) };
+    let (guesses, line) = test.guesses();
+    for guess in guesses {
+        let mut fitting: Vec<(i64, String, Option<u32>)> = db
+            .prepare_cached("SELECT id, key, line FROM aliases JOIN tests ON id = test WHERE alias = ? ORDER BY line, key")?
+            .query_map([guess], |row| row.try_into())?
+            .collect::<Result<_, _>>()?;
+        let on_line: Vec<_> =
+            (0..fitting.len()).filter(|&index| line.is_some() && fitting[index].2 == line).collect();
+        let counts_agree = fitting.len() == twins as usize && (twins == 1 || line.is_some());
+        let index = match on_line[..] {
+            [index] => index,
+            _ if counts_agree && (1..=twins).contains(&twin) => twin as usize - 1,
+            _ => continue,
+        };
+        let (id, key, _) = fitting.swap_remove(index);
+        return Ok(Some((id, key)));
+    }
+    Ok(None)
+}
+
+/// Gives the attempts of imported tests to the tests that they have turned out to be.
+pub fn adopt_imported(db: &Connection) -> Result<()> {
+    let imported: Vec<(i64, Identity)> = db
+        .prepare(
+            "SELECT id, key, file, name, line, twin, twins FROM tests
+             WHERE imported AND (file LIKE '%.rb' OR instr(key, '#test_'))",
+        )?
+        .query_map([], |row| {
+            let (id, key, file, name, line, twin, twins): (_, _, String, _, _, _, _) = row.try_into()?;
+            Ok((id, Identity { key, file: file.into(), name, line, reported: Some((twin, twins)) }))
+        })?
+        .collect::<Result<_, _>>()?;
+    for (old, test) in imported {
+        let Some((own, _)) = own_test_for(db, &test)? else { continue };
+        db.prepare_cached("UPDATE OR REPLACE attempts SET test = ? WHERE test = ?")?.execute([own, old])?;
+        db.prepare_cached("DELETE FROM tests WHERE id = ?")?.execute([old])?;
+        db.prepare_cached(
+            "UPDATE attempts SET number = counted.number
+             FROM (SELECT part, position, row_number() OVER (PARTITION BY run ORDER BY part, position) AS number
+                   FROM attempts WHERE test = ?1) AS counted
+             WHERE test = ?1 AND attempts.part = counted.part AND attempts.position = counted.position",
+        )?
+        .execute([own])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! Reading the history.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use camino::Utf8Path;
+use jiff::Timestamp;
+use rusqlite::Params;
+
+use super::{Attempt, Code, Flakiness, History, KnownTest, Run, Status};
+
+const HAS_FAILED: &str = "EXISTS (SELECT 1 FROM attempts INDEXED BY failures_by_test WHERE test = tests.id AND status IN ('fail', 'error'))";
+
+pub struct RunTotal {
+    pub run: Run,
+    /// Tests that passed or failed in it.
+    pub tests: usize,
+    pub attempts: usize,
+}
+
+impl History {
+    pub fn test(&self, key: &str) -> Result<Option<KnownTest>> {
+        Ok(self.tests_where("key = ?", [key])?.pop())
+    }
+
+    /// The tests whose name or key holds `text`, by key. Every test holds the empty text.
+    pub fn tests_named(&self, text: &str) -> Result<Vec<KnownTest>> {
+        self.tests_where("instr(name, ?1) OR instr(key, ?1)", [text])
+    }
+
+    /// The tests that have ever failed, by key. Only they can be flaky.
+    pub fn tests_that_failed(&self) -> Result<Vec<KnownTest>> {
+        self.tests_where(HAS_FAILED, [])
+    }
+
+    /// The tests that were flaky in a run since then, most flaky runs first.
+    pub fn flaky_tests(&self, since: Option<Timestamp>) -> Result<Vec<(KnownTest, Flakiness)>> {
+        self.flaky_among(self.tests_that_failed()?, since)
+    }
+
+    /// The flaky tests that one file declares. It reads the attempts of only those of its tests that have failed.
+    pub fn flaky_tests_in(&self, file: &Utf8Path) -> Result<Vec<(KnownTest, Flakiness)>> {
+        self.flaky_among(self.tests_where(&format!("file = ? AND {HAS_FAILED}"), [file.as_str()])?, None)
+    }
+
+    /// Oldest run first.
+    pub fn attempts(&self, test: &KnownTest) -> Result<Vec<Attempt>> {
+        let mut query = self.db.prepare_cached(
+            "SELECT runs.name, commit_sha, tree, at_ms, number, status, failure_class, duration_s, worker, platform, seed, message
+             FROM attempts CROSS JOIN runs ON runs.id = attempts.run CROSS JOIN parts ON parts.id = part
+             WHERE test = ?",
+        )?;
+        let rows = query.query_map([test.row], |row| {
+            Ok(Attempt {
+                run: run(row)?,
+                number: row.get(4)?,
+                status: row.get(5)?,
+                failure_class: row.get(6)?,
+                duration: row
+                    .get::<_, Option<f64>>(7)?
+                    .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+                worker: row.get(8)?,
+                platform: row.get(9)?,
+                seed: row.get(10)?,
+                message: row.get(11)?,
+            })
+        })?;
+        let mut attempts: Vec<_> = rows.collect::<Result<_, _>>()?;
+        attempts.sort_by(|a, b| (&a.run, a.number).cmp(&(&b.run, b.number)));
+        Ok(attempts)
+    }
+
+    /// Every run since then, oldest first.
+    pub fn runs(&self, since: Option<Timestamp>) -> Result<Vec<RunTotal>> {
+        let mut counts: HashMap<i64, (usize, usize)> = HashMap::new();
+        let mut query = self.db.prepare("SELECT run, number, status FROM attempts NOT INDEXED")?;
+        for row in query.query_map([], |row| row.try_into())? {
+            let (run, number, status): (i64, u32, Status) = row?;
+            let (tests, attempts) = counts.entry(run).or_default();
+            *tests += usize::from(number == 1 && status != Status::Skip);
+            *attempts += 1;
+        }
+        let mut query =
+            self.db.prepare("SELECT name, commit_sha, tree, at_ms, id FROM runs WHERE at_ms >= ?")?;
+        let rows = query.query_map([since.unwrap_or(Timestamp::MIN).as_millisecond()], |row| {
+            let (tests, attempts) = counts.get(&row.get(4)?).copied().unwrap_or_default();
+            Ok(RunTotal { run: run(row)?, tests, attempts })
+        })?;
+        let mut runs: Vec<_> = rows.collect::<Result<_, _>>()?;
+        runs.sort_by(|a, b| a.run.cmp(&b.run));
+        Ok(runs)
+    }
+
+    fn flaky_among(
+        &self,
+        tests: Vec<KnownTest>,
+        since: Option<Timestamp>,
+    ) -> Result<Vec<(KnownTest, Flakiness)>> {
+        let mut flaky = Vec::new();
+        for test in tests {
+            let flakiness = Flakiness::of(&self.attempts(&test)?, since);
+            if flakiness.flaky_runs > 0 {
+                flaky.push((test, flakiness));
+            }
+        }
+        flaky.sort_by_key(|(_, flakiness)| std::cmp::Reverse(flakiness.flaky_runs));
+        Ok(flaky)
+    }
+
+    fn tests_where(&self, condition: &str, values: impl Params) -> Result<Vec<KnownTest>> {
+        let mut query = self
+            .db
+            .prepare_cached(&format!("SELECT id, key, file, name, line FROM tests WHERE {condition}"))?;
+        let rows = query.query_map(values, |row| {
+            let (row, key, file, name, line): (_, _, String, _, _) = row.try_into()?;
+            Ok(KnownTest { row, key, file: file.into(), name, line })
+        })?;
+        let mut tests: Vec<_> = rows.collect::<Result<_, _>>()?;
+        tests.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(tests)
+    }
+}
+
+/// From the first four columns.
+fn run(row: &rusqlite::Row) -> rusqlite::Result<Run> {
+    let code = Code { commit: filled(row.get(1)?), tree: filled(row.get(2)?) };
+    Ok(Run { id: row.get(0)?, code, at: timestamp(row.get(3)?) })
+}
+
+pub(super) fn filled(text: String) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+pub(super) fn timestamp(milliseconds: i64) -> Timestamp {
+    Timestamp::from_millisecond(milliseconds).unwrap_or_default()
+}
