@@ -2,9 +2,11 @@
 
 mod cli;
 mod diagnose;
+mod findings;
 mod history;
 mod import;
 mod job;
+mod lsp;
 mod model;
 mod policy;
 mod project;

@@ -1,6 +1,7 @@
 //! Arguments and exit codes. One file a subcommand.
 
 mod interrupt;
+mod lsp;
 mod manual;
 mod output;
 mod progress;
@@ -24,6 +25,8 @@ struct Arguments {
 enum Command {
     /// Investigate tests (the default command)
     Run(run::Arguments),
+    /// Serve an editor over the Language Server Protocol
+    Lsp(lsp::Arguments),
     /// Print the completion script for a shell
     Completions(manual::Completions),
     /// Write the man pages into a folder
@@ -41,6 +44,7 @@ pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let result = match arguments.command.unwrap_or(Command::Run(arguments.run)) {
         Command::Run(arguments) => run::run(arguments),
+        Command::Lsp(arguments) => lsp::run(arguments),
         Command::Completions(arguments) => manual::completions(arguments),
         Command::Man(arguments) => manual::man(arguments),
     };

@@ -25,7 +25,7 @@ pub use outcomes::{attempts_of, record_investigation, record_outcome};
 pub use queries::RunTotal;
 pub use recorder::Recorder;
 pub use reports::record_report;
-pub use store::History;
+pub use store::{FILE_NAME, History};
 
 /// A test that has at least one attempt.
 #[derive(Clone, Debug)]

@@ -11,7 +11,7 @@ use rusqlite::{Connection, OpenFlags};
 use super::{FailureClass, Status};
 use crate::project::Project;
 
-const FILE_NAME: &str = "history.sqlite3";
+pub const FILE_NAME: &str = "history.sqlite3";
 /// Entry N takes a store from version N to the next. Released entries never change.
 const MIGRATIONS: [&str; 1] = [include_str!("schema_1.sql")];
 /// Far above the time that another process needs for the largest import.

@@ -1,0 +1,114 @@
+//! A verified patch, stored with its leak. It keeps only the words that it adds, as source may hold secrets.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use similar::{DiffTag, TextDiff};
+
+use super::source::{Source, exact_digest};
+use super::store;
+use crate::diagnose::fix::Patch;
+use crate::project::Project;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoredFix {
+    pub summary: String,
+    /// The lines that it rewrites: how many are above the leak's own line, and how many there are in all.
+    above: u32,
+    count: u32,
+    digest: String,
+    /// Byte ranges in those lines, when joined by line feeds, and what replaces each.
+    edits: Vec<(Range<usize>, String)>,
+}
+
+/// Adds the verified patches to their leaks.
+pub fn keep_fixes(project: &Project, patches: &[Patch]) -> Result<()> {
+    store::update(project, |findings| {
+        for patch in patches.iter().filter(|patch| patch.verified) {
+            let before = Source::new(patch.before.trim_start_matches('\u{feff}').into());
+            let leaks = findings.leaks.iter_mut().filter(|leak| {
+                let same_test =
+                    patch.polluter.as_ref().map_or(leak.test.is_outside(), |it| it.key == leak.test.key);
+                same_test && leak.state == patch.state && leak.test.anchor.file == patch.file
+            });
+            for leak in leaks {
+                let spot = leak.test.anchor.locate(&before).filter(|spot| spot.current);
+                leak.fix = spot.map(|spot| StoredFix::new(&patch.summary, &before, &patch.after, spot.line));
+            }
+        }
+    })
+}
+
+impl StoredFix {
+    fn new(summary: &str, before: &Source, after: &str, leak_line: u32) -> StoredFix {
+        let old: Vec<_> = before.text.lines().collect();
+        let new: Vec<_> = after.trim_start_matches('\u{feff}').lines().collect();
+        let own = (leak_line as usize - 1).min(old.len().saturating_sub(1));
+        // The span reaches the leak's own line, which is how it is found again.
+        let head = old.iter().zip(&new).take_while(|(old, new)| old == new).count().min(own);
+        let same_ends =
+            old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(old, new)| old == new);
+        let tail =
+            same_ends.count().min(old.len().saturating_sub(own + 1)).min(new.len().saturating_sub(head + 1));
+        let (old_text, new_text) =
+            (old[head..old.len() - tail].join("\n"), new[head..new.len() - tail].join("\n"));
+
+        let diff = TextDiff::from_words(&old_text, &new_text);
+        let (mut offset, mut edits) = (0, Vec::new());
+        for operation in diff.ops() {
+            let (mut removed, mut added) = (0, String::new());
+            for change in diff.iter_changes(operation) {
+                removed += change.old_index().map_or(0, |_| change.value().len());
+                added.extend(change.new_index().map(|_| change.value()));
+            }
+            if operation.tag() != DiffTag::Equal {
+                edits.push((offset..offset + removed, added));
+            }
+            offset += removed;
+        }
+        let (above, count) = ((own - head) as u32, (old.len() - tail - head) as u32);
+        StoredFix { summary: summary.into(), above, count, digest: exact_digest(&old_text), edits }
+    }
+
+    /// The lines to replace, from 1, and their new text. None unless they are just as they were when verified.
+    pub fn apply(&self, source: &Source, leak_line: u32) -> Option<(Range<u32>, String)> {
+        let first = leak_line.checked_sub(self.above)?;
+        let lines = first..first.checked_add(self.count)?;
+        let mut text = lines.clone().map(|line| source.line(line)).collect::<Vec<_>>().join("\n");
+        if exact_digest(&text) != self.digest {
+            return None;
+        }
+        for (range, words) in self.edits.iter().rev() {
+            text.get(range.clone())?;
+            text.replace_range(range.clone(), words);
+        }
+        Some((lines, if source.text.contains("\r\n") { text.replace('\n', "\r\n") } else { text }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn gives_the_patched_file_after_lines_are_added_above(
+            old in prop::collection::vec("[aé ]{0,4}x", 1..8),
+            new in prop::collection::vec("[aé ]{0,4}x", 1..8),
+            line in 0..8u32,
+        ) {
+            let line = line % old.len() as u32 + 1;
+            let fix = StoredFix::new("", &Source::new(old.join("\n")), &new.join("\n"), line);
+            let mut moved = [vec!["# note".to_owned()], old].concat();
+            let (lines, text) = fix.apply(&Source::new(moved.join("\n")), line + 1).unwrap();
+            moved.splice(lines.start as usize - 1..lines.end as usize - 1, [text]);
+            prop_assert_eq!(moved.join("\n"), format!("# note\n{}", new.join("\n")));
+        }
+    }
+}

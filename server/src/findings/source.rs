@@ -1,0 +1,102 @@
+//! One version of a Ruby file, with fingerprints by which its tests are known again after an edit.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::project::outline::{Item, Outline};
+
+/// Parses on first use, so a keystroke that nothing asks about costs nothing.
+pub struct Source {
+    pub text: String,
+    outline: OnceLock<Outline>,
+    lines: OnceLock<line_index::LineIndex>,
+    fingerprints: OnceLock<Vec<Fingerprint>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Fingerprint {
+    /// Digests the labels of the declaration and its groups.
+    pub name: String,
+    /// Its position among the declarations of that name, and their number.
+    pub twin: (usize, usize),
+    /// Its position among all declarations, and their number.
+    pub position: (usize, usize),
+    pub body: String,
+    /// Digests the declaration and the hooks and helpers of its groups.
+    pub code: String,
+}
+
+impl Source {
+    pub fn new(text: String) -> Source {
+        Source { text, outline: OnceLock::new(), lines: OnceLock::new(), fingerprints: OnceLock::new() }
+    }
+
+    pub fn outline(&self) -> &Outline {
+        self.outline.get_or_init(|| Outline::of(&self.text))
+    }
+
+    /// A line, counted from 1, without its ending. Empty past the last one.
+    pub fn line(&self, line: u32) -> &str {
+        let lines = self.lines.get_or_init(|| line_index::LineIndex::new(&self.text));
+        let range = line.checked_sub(1).and_then(|index| lines.line(index));
+        range.map_or("", |range| self.text[range].trim_end_matches(['\r', '\n']))
+    }
+
+    /// Unchanged by comments, blank lines, indentation and line endings.
+    pub fn digest(&self) -> String {
+        digest(&self.text)
+    }
+
+    /// One for each item of the outline.
+    pub(super) fn fingerprints(&self) -> &[Fingerprint] {
+        self.fingerprints.get_or_init(|| {
+            let items = &self.outline().items;
+            let mut prints: Vec<Fingerprint> = Vec::with_capacity(items.len());
+            let mut twins = HashMap::<String, usize>::new();
+            for (index, (item, own_code)) in items.iter().zip(self.own_code(items)).enumerate() {
+                let outer = item.parent.map(|parent| &prints[parent]);
+                let name = digest(&format!("{} {}", outer.map_or("", |outer| &outer.name), item.label));
+                let code = digest(&format!("{}\n{own_code}", outer.map_or("", |outer| &outer.code)));
+                let body = digest(item.body.clone().and_then(|body| self.text.get(body)).unwrap_or_default());
+                let seen = twins.entry(name.clone()).or_default();
+                prints.push(Fingerprint {
+                    name,
+                    twin: (*seen, 0),
+                    position: (index, items.len()),
+                    body,
+                    code,
+                });
+                *seen += 1;
+            }
+            prints.iter_mut().for_each(|print| print.twin.1 = twins[&print.name]);
+            prints
+        })
+    }
+
+    /// Each item's text without that of the items inside it.
+    fn own_code(&self, items: &[Item]) -> Vec<String> {
+        let slice = |from, to| self.text.get(from..to).unwrap_or_default();
+        let mut read: Vec<_> = items.iter().map(|item| (String::new(), item.bytes.start)).collect();
+        for item in items {
+            if let Some((code, from)) = item.parent.map(|parent| &mut read[parent]) {
+                code.push_str(slice(*from, item.bytes.start));
+                *from = item.bytes.end;
+            }
+        }
+        read.into_iter().zip(items).map(|((code, from), item)| code + slice(from, item.bytes.end)).collect()
+    }
+}
+
+/// Source may hold secrets, so only digests of it are stored.
+pub(super) fn digest(code: &str) -> String {
+    let lines = code.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let code = lines.filter(|line| !line.is_empty() && (!line.starts_with('#') || line.starts_with("#{")));
+    exact_digest(&code.collect::<Vec<_>>().join("\n"))
+}
+
+pub(super) fn exact_digest(text: &str) -> String {
+    Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,163 @@
+//! The thread that runs jobs, and keeps each project's warm workers between them.
+
+use std::collections::HashMap;
+use std::fs::{File, TryLockError};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Result, anyhow};
+use camino::Utf8PathBuf;
+use lsp_types::MessageType;
+
+use super::Job;
+use crate::diagnose::fix;
+use crate::findings::{self, Finished};
+use crate::job::{self, Caller, WarmWorkers};
+use crate::lsp::editor::ProgressBar;
+use crate::lsp::lock;
+use crate::lsp::server::Session;
+use crate::model::{Event, Investigation, Progress, Verdict};
+use crate::project::Project;
+use crate::text;
+
+const REPORT_EVERY: Duration = Duration::from_millis(100);
+
+pub fn start_worker(session: &Arc<Session>) {
+    let session = Arc::clone(session);
+    std::thread::spawn(move || {
+        let mut warm = HashMap::<Utf8PathBuf, WarmWorkers>::new();
+        while let Some(job) = session.jobs.next() {
+            let workers = warm.entry(job.subject.root.clone()).or_default();
+            let outcome = catch_unwind(AssertUnwindSafe(|| run(&session, &job, workers)));
+            let outcome = outcome
+                .unwrap_or_else(|_| Err(anyhow!("deflake has a bug; the server's log has the details")));
+            session.jobs.finish(&job);
+            if let Err(error) = outcome
+                && !job.cancel.is_cancelled()
+            {
+                session.editor.tell(MessageType::ERROR, &format!("Cannot deflake {}: {error:#}", job.label));
+            }
+            session.changed.notify_one();
+        }
+        drop(warm);
+        session.jobs.worker_ended.send_replace(true);
+    });
+}
+
+fn run(session: &Session, job: &Job, warm: &WarmWorkers) -> Result<()> {
+    let bar =
+        session.editor.begin_progress(job.progress_token(), format!("Deflake {}", text::inert(&job.label)));
+    let display = Display { session, job, bar, last_report: Mutex::default() };
+    let project = Project::at(&job.subject.root)?;
+    let _turn = wait_for_other_editors(&project, &display);
+    if job.cancel.is_cancelled() {
+        return Ok(());
+    }
+    display.show("starting".into(), 0);
+    let listen = |event| match event {
+        Event::Note(note) => session.editor.log(MessageType::INFO, &note),
+        Event::Progress(progress) => display.progress(&progress),
+    };
+    let caller = Caller { cancel: &job.cancel, listen: &listen };
+    if let Some(found) = &job.mends {
+        return mend(session, job, &project, found, caller);
+    }
+    let request = job.subject.request(&session.workspace, &project, &job.settings)?;
+    let started = SystemTime::now();
+    let found = job::investigate(&project, &request, caller, warm)?;
+    session.workspace.remember(Finished {
+        project: &project,
+        targets: &request.targets,
+        found: &found,
+        started,
+    });
+    session.jobs.finish(job);
+    session.editor.tell(MessageType::INFO, &summary(job, &found));
+    if found.complete && leak_count(&found) > 0 {
+        lock(&session.jobs.queue).mend_later(job, &Arc::new(Investigation { runs: Vec::new(), ..found }));
+    }
+    Ok(())
+}
+
+fn mend(
+    session: &Session,
+    job: &Job,
+    project: &Project,
+    found: &Investigation,
+    caller: Caller,
+) -> Result<()> {
+    let patches = fix::propose(project, found, &job.settings.for_processes(), caller);
+    for patch in patches.iter().filter(|patch| !patch.verified && !job.cancel.is_cancelled()) {
+        session.editor.log(MessageType::INFO, &format!("No quick fix for {}: {}", patch.state, patch.proof));
+    }
+    findings::keep_fixes(project, &patches)
+}
+
+fn leak_count(found: &Investigation) -> usize {
+    found.findings.iter().chain(&found.culprit_findings).map(|finding| finding.leaks.len()).sum()
+}
+
+/// Another window's server would use the same database. A read-only project has no lock, and runs without.
+fn wait_for_other_editors(project: &Project, display: &Display) -> Option<File> {
+    let turn = File::create(project.data_dir().ok()?.join("editor.lock")).ok()?;
+    while matches!(turn.try_lock(), Err(TryLockError::WouldBlock)) && !display.job.cancel.is_cancelled() {
+        display.show("waiting for a job in another window".into(), 0);
+        std::thread::sleep(REPORT_EVERY);
+    }
+    Some(turn)
+}
+
+/// A job's progress, in its lens and in the editor's own progress bar.
+struct Display<'a> {
+    session: &'a Session,
+    job: &'a Job,
+    bar: ProgressBar<'a>,
+    last_report: Mutex<Option<Instant>>,
+}
+
+impl Display<'_> {
+    fn progress(&self, progress: &Progress) {
+        let Progress { stage, done, total, failures, time_left } = progress;
+        let mut words = text::inert(stage);
+        if *total > 0 {
+            words += &format!(" {done}/{total}");
+        }
+        if *failures > 0 {
+            words += &format!(", {failures} failed");
+        }
+        if let Some(left) = time_left {
+            words +=
+                &format!(", {} left", humantime::format_duration(Duration::from_secs(left.as_secs() + 1)));
+        }
+        self.show(words, (done * 100 / total.max(&1)).min(100) as u32);
+    }
+
+    fn show(&self, words: String, percentage: u32) {
+        if lock(&self.job.progress).replace(words.clone()).is_some_and(|before| before == words) {
+            return;
+        }
+        self.session.changed.notify_one();
+        let mut last_report = lock(&self.last_report);
+        if last_report.is_none_or(|last| last.elapsed() >= REPORT_EVERY) {
+            *last_report = Some(Instant::now());
+            self.bar.report(words, percentage);
+        }
+    }
+}
+
+/// One line, as a longer message makes Neovim wait for a key.
+fn summary(job: &Job, found: &Investigation) -> String {
+    let failing = found.findings.iter().filter(|finding| finding.verdict != Verdict::Stable).count();
+    let counts = [(failing, "failing test"), (leak_count(found), "leak")];
+    let counts: Vec<_> =
+        counts.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| text::count(n, noun)).collect();
+    let runs = text::count(found.runs.len(), "run");
+    let result = match () {
+        _ if !found.complete => format!("stopped after {runs}"),
+        _ if !counts.is_empty() => counts.join(", "),
+        _ if job.subject.suite => format!("clean in {runs}"),
+        _ => format!("clean in {runs}; try the whole suite"),
+    };
+    format!("{}: {result}", job.label)
+}
