@@ -1,10 +1,12 @@
 //! Arguments and exit codes. One file a subcommand.
 
+mod gate;
 mod interrupt;
 mod lsp;
 mod manual;
 mod output;
 mod progress;
+mod quarantine;
 mod run;
 
 use std::process::ExitCode;
@@ -27,6 +29,11 @@ enum Command {
     Run(run::Arguments),
     /// Serve an editor over the Language Server Protocol
     Lsp(lsp::Arguments),
+    /// Keep known flaky tests from blocking, until a set date
+    #[command(subcommand)]
+    Quarantine(quarantine::Command),
+    /// Decide whether a change may merge
+    Gate(gate::Arguments),
     /// Print the completion script for a shell
     Completions(manual::Completions),
     /// Write the man pages into a folder
@@ -45,6 +52,8 @@ pub fn main() -> ExitCode {
     let result = match arguments.command.unwrap_or(Command::Run(arguments.run)) {
         Command::Run(arguments) => run::run(arguments),
         Command::Lsp(arguments) => lsp::run(arguments),
+        Command::Quarantine(command) => quarantine::run(command),
+        Command::Gate(arguments) => gate::run(arguments),
         Command::Completions(arguments) => manual::completions(arguments),
         Command::Man(arguments) => manual::man(arguments),
     };

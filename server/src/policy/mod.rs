@@ -1,4 +1,8 @@
 //! What may block a merge: retries, quarantine and the gate.
 
+pub mod changed;
 pub mod codeowners;
+pub mod gate;
+mod globs;
+mod layout;
 pub mod quarantine;

@@ -123,6 +123,7 @@ pub struct Gate {
     pub oracle: Vec<String>,
     pub property: Vec<String>,
     pub property_seeds: Vec<u32>,
+    pub require_property: bool,
     pub known_bad: Option<Utf8PathBuf>,
     pub production: Vec<String>,
 }
@@ -133,6 +134,7 @@ impl Default for Gate {
             oracle: Vec::new(),
             property: Vec::new(),
             property_seeds: vec![1, 2, 3],
+            require_property: false,
             known_bad: None,
             production: vec!["lib/**".into(), "app/**".into()],
         }

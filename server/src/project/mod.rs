@@ -1,5 +1,6 @@
 //! The user's project: its root, settings and files.
 
+pub mod child;
 pub mod config;
 pub mod git;
 pub mod outline;
@@ -13,7 +14,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 pub use config::Config;
 pub use target::Target;
 
-const ROOT_MARKERS: [&str; 3] = [config::FILE_NAME, "Gemfile", ".rspec"];
+pub const ROOT_MARKERS: [&str; 3] = [config::FILE_NAME, "Gemfile", ".rspec"];
 
 #[derive(Clone, Debug)]
 pub struct Project {

@@ -1,9 +1,15 @@
 //! `deflake.quarantine.toml`: tests that still run, but block nothing until their end date.
 
+pub mod audit;
+pub mod choose;
+pub mod edit;
+pub mod notify;
+pub mod propose;
+
 use anyhow::{Context, Result, ensure};
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::civil::Date;
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use crate::model::{Test, test_key};
 use crate::project::Project;
@@ -13,6 +19,8 @@ pub const FILE_NAME: &str = "deflake.quarantine.toml";
 const FORMAT_VERSION: i64 = 1;
 /// An entry warns for this many days before it expires.
 const WARNING_DAYS: i32 = 7;
+/// How long a quarantine should last. An older entry is flagged.
+const USUAL_DAYS: i32 = 14;
 
 #[derive(Clone, Debug, Default)]
 pub struct Quarantine {
@@ -52,6 +60,23 @@ pub enum Standing {
 /// In the machine's zone.
 pub fn today() -> Date {
     jiff::ZonedDateTime::now().date()
+}
+
+pub fn usual_end(start: Date) -> Date {
+    start.saturating_add(jiff::Span::new().days(USUAL_DAYS))
+}
+
+/// An entry as JSON shows it, to `notify` and in `list`.
+#[derive(Serialize)]
+pub struct PublicEntry<'a> {
+    file: &'a str,
+    name: &'a str,
+    key: String,
+    owner: &'a str,
+    ticket: &'a str,
+    reason: &'a str,
+    added: Date,
+    until: Date,
 }
 
 impl Quarantine {
@@ -113,6 +138,12 @@ impl Entry {
         self.key.clone().unwrap_or_else(|| test_key(file, &self.name, 1))
     }
 
+    pub fn public(&self) -> PublicEntry<'_> {
+        let Entry { file, name, owner, ticket, reason, added, until, .. } = self;
+        let (file, key) = (file.as_str(), self.test_key());
+        PublicEntry { file, name, key, owner, ticket, reason, added: *added, until: *until }
+    }
+
     /// Zero on the day that it expires, and negative after.
     pub fn days_left(&self, today: Date) -> i32 {
         (self.until - today).get_days()
@@ -148,7 +179,7 @@ impl Entry {
 
     /// Ready to paste; it gives two more weeks.
     pub fn extend_command(&self, today: Date) -> String {
-        let until = self.until.max(today).saturating_add(jiff::Span::new().days(14)).to_string();
+        let until = usual_end(self.until.max(today)).to_string();
         shell_words::join(["deflake", "quarantine", "extend", "--test", &self.test_key(), "--until", &until])
     }
 }

@@ -1,15 +1,15 @@
 //! The last resort: an editor started from a desktop icon lacks the PATH that the user's shell sets up.
 
 use std::collections::BTreeMap;
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use rustix::process::{Pid, Signal, kill_process_group, setsid};
 
 use super::Toolchain;
+use crate::model::Cancel;
+use crate::project::child;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// Sets our answers apart from whatever the start-up files print.
@@ -42,17 +42,6 @@ fn print_variables(shell: &str, root: &Utf8Path) -> Option<String> {
     let mut command = Command::new(shell);
     command.args(["-i", "-l", "-c", &format!("{script}echo {MARK}")]).current_dir(root);
     command.stdin(Stdio::null()).stdout(answer.reopen().ok()?).stderr(Stdio::null());
-    // SAFETY: setsid is async-signal-safe. Without it an interactive shell would take over the terminal.
-    unsafe { command.pre_exec(|| setsid().map(drop).map_err(Into::into)) };
-    let mut child = command.spawn().ok()?;
-    let deadline = Instant::now() + TIME_LIMIT;
-    while child.try_wait().ok()?.is_none() {
-        if Instant::now() > deadline {
-            let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
-            let _ = child.wait();
-            return None;
-        }
-        std::thread::sleep(Duration::from_millis(10));
-    }
+    child::run_within(&mut command, TIME_LIMIT, &Cancel::default()).ok()??;
     crate::text::read(answer.path().try_into().ok()?).ok()
 }

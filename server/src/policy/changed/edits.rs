@@ -1,0 +1,139 @@
+//! Which of a file's tests an edit touched. Code is compared, not lines, so moved tests are not edited ones.
+
+use std::collections::HashMap;
+
+use crate::project::outline::{Item, Kind, Outline};
+
+pub struct Edits {
+    outline: Outline,
+    /// For each item of the outline.
+    edited: Vec<bool>,
+    /// For each item: its own code differs, as after a new `include_examples`.
+    differs: Vec<bool>,
+    /// Something changed that may add or alter tests which are declared elsewhere, as shared examples are.
+    reaches_included: bool,
+}
+
+impl Edits {
+    pub fn between(before: &str, after: &str) -> Edits {
+        let mut known: HashMap<String, usize> = HashMap::new();
+        for print in fingerprints(before, &Outline::of(before)) {
+            *known.entry(print).or_default() += 1;
+        }
+        let outline = Outline::of(after);
+        let is_new =
+            |print: String| known.get_mut(&print).filter(|left| **left > 0).map(|left| *left -= 1).is_none();
+        let mut differs: Vec<bool> = fingerprints(after, &outline).into_iter().map(is_new).collect();
+        let top_level_differs = differs.pop().unwrap_or_default();
+
+        // A `let` or a helper that arrives with a test is for that test. Alone, it is for the whole group.
+        let items = &outline.items;
+        let mut holds_edit = vec![false; items.len()];
+        for (index, item) in items.iter().enumerate().rev() {
+            if let Some(parent) = item.parent {
+                holds_edit[parent] |= differs[index] || holds_edit[index];
+            }
+        }
+        let whole_file = top_level_differs && !differs.contains(&true);
+        let mut edited: Vec<bool> = Vec::new();
+        for (index, item) in items.iter().enumerate() {
+            let inherited = item.parent.map_or(whole_file, |parent| edited[parent]);
+            edited.push(inherited || differs[index] && !holds_edit[index]);
+        }
+        let group_edited = items.iter().zip(&edited).any(|(item, edited)| *edited && item.kind != Kind::Test);
+        let reaches_included = whole_file || group_edited || before.trim().is_empty();
+        Edits { outline, edited, differs, reaches_included }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.reaches_included && !self.edited.contains(&true)
+    }
+
+    /// Whether a test that this file defines was added or edited. `line` is None if it is declared elsewhere.
+    pub fn touch_defined(&self, line: Option<u32>) -> bool {
+        let own = line.and_then(|line| self.index_at(line)).filter(|&index| !self.is_shared(index));
+        own.map_or(self.reaches_included, |index| self.edited[index] || self.differs[index])
+    }
+
+    pub fn touch_shared_tests(&self) -> bool {
+        self.edited_shared_tests().next().is_some()
+    }
+
+    /// Whether a shared example or a module's test that would run under this name was edited.
+    pub fn touch_shared(&self, name: &str) -> bool {
+        self.touch_shared_tests() && {
+            let named = self.outline.named(name);
+            self.edited_shared_tests().any(|item| named.contains(&item))
+        }
+    }
+
+    fn edited_shared_tests(&self) -> impl Iterator<Item = &Item> {
+        let edited = (0..self.edited.len()).filter(|&index| self.edited[index] && self.is_shared(index));
+        edited.map(|index| &self.outline.items[index]).filter(|item| item.kind == Kind::Test)
+    }
+
+    fn index_at(&self, line: u32) -> Option<usize> {
+        self.outline.items.iter().rposition(|item| (item.first_line..=item.last_line).contains(&line))
+    }
+
+    fn is_shared(&self, index: usize) -> bool {
+        self.outline.lineage(&self.outline.items[index]).any(|item| item.kind == Kind::Shared)
+    }
+}
+
+/// For each item and then for the top level: where it stands, and its code without that of the items inside.
+fn fingerprints(source: &str, outline: &Outline) -> Vec<String> {
+    let items = &outline.items;
+    let mut spans: Vec<_> = items.iter().map(|item| item.bytes.clone()).collect();
+    spans.push(0..source.len());
+    let mut own_code = vec![String::new(); spans.len()];
+    for item in items {
+        let holder = item.parent.unwrap_or(items.len());
+        own_code[holder] += source.get(spans[holder].start..item.bytes.start).unwrap_or_default();
+        spans[holder].start = item.bytes.end;
+    }
+    let fingerprint = |(index, span): (usize, std::ops::Range<usize>)| {
+        let code = own_code[index].clone() + source.get(span).unwrap_or_default();
+        let labels =
+            items.get(index).into_iter().flat_map(|item| outline.lineage(item)).map(|item| &*item.label);
+        let lines = code.lines().map(str::trim).filter(|line| !line.is_empty() && !is_comment(line));
+        labels.chain(lines).collect::<Vec<_>>().join("\n")
+    };
+    spans.into_iter().enumerate().map(fingerprint).collect()
+}
+
+/// In a heredoc, a line may start with an interpolation.
+fn is_comment(line: &str) -> bool {
+    line.starts_with('#') && !line.starts_with("#{")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::Edits;
+
+    fn spec(tests: &[(usize, u8)], newline: &str) -> String {
+        let body =
+            tests.iter().map(|(name, value)| format!("  it 'test {name}' do\n    check {value}\n  end\n\n"));
+        format!("RSpec.describe 'A' do\n{}end\n", body.collect::<String>()).replace('\n', newline)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), cases: 64, ..ProptestConfig::default() })]
+
+        #[test]
+        fn exactly_the_new_and_edited_tests_are_found_however_the_rest_moved(
+            old in prop::collection::vec(0..3u8, 1..6),
+            new in prop::collection::vec(0..3u8, 1..8)
+                .prop_flat_map(|values| Just(values.into_iter().enumerate().collect::<Vec<_>>()).prop_shuffle()),
+        ) {
+            let old: Vec<_> = old.into_iter().enumerate().collect();
+            let edits = Edits::between(&spec(&old, "\r\n"), &spec(&new, "\n"));
+            for (position, test) in new.iter().enumerate() {
+                prop_assert_eq!(edits.touch_defined(Some(2 + 4 * position as u32)), !old.contains(test));
+            }
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! A repository's files as they were at one commit.
+
+use anyhow::{Context, Result, bail};
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::project::git;
+
+const MAX_LINKS: usize = 8;
+
+#[derive(Clone, Debug)]
+pub struct Revision {
+    /// The top folder of the work tree.
+    pub top: Utf8PathBuf,
+    pub commit: String,
+}
+
+impl Revision {
+    pub fn resolve(directory: &Utf8Path, reference: &str) -> Result<Revision> {
+        let top = git::text(directory, &["rev-parse", "--show-toplevel"])
+            .with_context(|| format!("cannot compare with {reference}"))?;
+        let top = Utf8Path::new(top.trim_end_matches('\n')).canonicalize_utf8()?;
+        let question = ["rev-parse", "--verify", "--end-of-options", &format!("{reference}^{{commit}}")];
+        let Ok(commit) = git::text(&top, &question) else {
+            bail!("{reference} is not a commit in {top}. A CI checkout may have to fetch it first");
+        };
+        Ok(Revision { top, commit: commit.trim().to_owned() })
+    }
+
+    /// Where HEAD left this commit's history. A shallow clone may not reach back that far.
+    pub fn fork_point(&self) -> Option<Revision> {
+        let commit = git::text(&self.top, &["merge-base", &self.commit, "HEAD"]).ok()?;
+        Some(Revision { top: self.top.clone(), commit: commit.trim().to_owned() })
+    }
+
+    /// The text of the file that is at this absolute path in the work tree. None if the commit has none.
+    pub fn read(&self, path: &Utf8Path) -> Result<Option<String>> {
+        let mut path = path.to_owned();
+        for _ in 0..MAX_LINKS {
+            let listing = self.list(&[], &path)?;
+            let [mode, "blob", object, ..] = listing.split([' ', '\t']).collect::<Vec<_>>()[..] else {
+                return Ok(None);
+            };
+            let bytes = git::output(&self.top, &["cat-file", "blob", object])?;
+            let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
+            if mode != "120000" {
+                return Ok(Some(text));
+            }
+            path.set_file_name(text);
+        }
+        bail!("{path} is a loop of links in commit {}", self.commit)
+    }
+
+    pub fn has(&self, path: &Utf8Path) -> Result<bool> {
+        Ok(!self.list(&[], path)?.is_empty())
+    }
+
+    /// Absolute paths, at any depth.
+    pub fn files_in(&self, folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+        let names = self.list(&["-r", "--name-only"], folder)?;
+        Ok(names.split_terminator('\0').map(|name| self.top.join(name)).collect())
+    }
+
+    fn list(&self, options: &[&str], path: &Utf8Path) -> Result<String> {
+        let Ok(path) = path.strip_prefix(&self.top) else { return Ok(String::new()) };
+        let place = [self.commit.as_str(), "--", &format!("./{path}")];
+        git::text(&self.top, &[&["--literal-pathspecs", "ls-tree", "-z"], options, &place].concat())
+    }
+}

@@ -1,0 +1,268 @@
+//! The merge gate. Every class of test must agree:
+//!
+//! 1. The suite runs once. Any failure outside quarantine blocks, and so does a voter that did not run.
+//! 2. The properties run on each recorded seed.
+//! 3. The oracles run apart from the suite, and then against each known-bad patch.
+//! 4. With a base, what the change does to the gate is reviewed, and its new and edited tests are vetted.
+
+mod claims;
+mod known_bad;
+mod panel;
+mod review;
+mod roll;
+mod rules;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use camino::Utf8PathBuf;
+
+use super::changed::{self, Change, ChangedTests};
+use super::quarantine::{self, Quarantine, Standing};
+use crate::job::{self, Caller, LeakPolicy, Request, Settings, Suite, WarmWorkers};
+use crate::model::{Event, Failure, Order, Outcome, Progress, Status, Test, TestRef, Trial, Verdict};
+use crate::project::{Project, Target};
+use panel::Panel;
+use roll::{Roll, Seat};
+use rules::Rules;
+
+const GIST_CHARACTERS: usize = 200;
+
+pub struct Options {
+    pub base: Option<String>,
+    pub leaks: LeakPolicy,
+    pub settings: Settings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    Oracle,
+    Property,
+    Flake,
+    Untrusted,
+}
+
+/// A later one outranks an earlier one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ruling {
+    #[default]
+    Merge,
+    ClassFails,
+    NoOracle,
+    QuarantineExpired,
+}
+
+#[derive(Default)]
+pub struct Decision {
+    pub ruling: Ruling,
+    pub blockers: Vec<String>,
+    /// Why tests that claim a vote have none.
+    pub no_vote: Vec<String>,
+    /// What a person should look at. It blocks nothing.
+    pub review: Vec<String>,
+    pub classes: BTreeMap<Class, Vec<TestRef>>,
+    /// Each known-bad patch with an oracle that caught it.
+    pub caught: Vec<(Utf8PathBuf, TestRef)>,
+}
+
+impl Decision {
+    pub fn class(&self, class: Class) -> &[TestRef] {
+        self.classes.get(&class).map_or(&[], Vec::as_slice)
+    }
+
+    fn block(&mut self, reason: String) {
+        self.rule(Ruling::ClassFails, reason);
+    }
+
+    fn rule(&mut self, ruling: Ruling, reason: String) {
+        self.ruling = self.ruling.max(ruling);
+        self.blockers.push(reason);
+    }
+}
+
+pub fn judge(project: &Project, targets: &[Target], options: &Options, caller: Caller) -> Result<Decision> {
+    ensure!(
+        targets.iter().all(|target| target.line.is_none()),
+        "the gate takes files and folders, not lines"
+    );
+    let rules = Rules::load(project, targets, options.base.as_deref())?;
+    let quarantine = Quarantine::load(&rules.project)?;
+    let judge = Judge { rules: &rules, quarantine: &quarantine, settings: &options.settings, caller };
+    let mut decision = Decision::default();
+    judge.check_dates(&mut decision);
+
+    let roll = Roll::open(&rules, &quarantine)?;
+    let outcomes = judge.run_suite(&roll, &mut decision)?;
+    let results: Vec<_> = outcomes.iter().flat_map(|outcome| &outcome.results).collect();
+    let seats = roll.seat(&results, &mut decision);
+    let finished = outcomes.iter().all(|outcome| outcome.finished);
+    if finished {
+        roll.note_absent(&results, &mut decision);
+    }
+    count_votes(&seats, &mut decision);
+    if decision.class(Class::Oracle).is_empty() && (finished || !roll.declares_an_oracle()) {
+        decision.rule(Ruling::NoOracle, "no oracle test can vote, so nothing vouches for this change".into());
+    }
+    if rules.gate().require_property && decision.class(Class::Property).is_empty() && finished {
+        decision.block("no property test can vote, and `require_property` is set".into());
+    }
+
+    let passing = |class: Class| -> Vec<TestRef> {
+        let seats = seats.iter().filter(|seat| seat.class == class && seat.result.failure().is_none());
+        seats.map(|seat| seat.result.test.clone()).collect()
+    };
+    judge.run_properties(&passing(Class::Property), &mut decision)?;
+    let oracles = passing(Class::Oracle);
+    if finished && !oracles.is_empty() && oracles.len() == decision.class(Class::Oracle).len() {
+        judge.try_known_bad(&oracles, &mut decision)?;
+    }
+    if let Some(change) = &rules.change {
+        judge.review(change, &roll, &seats, &mut decision)?;
+        judge.vet(change, &seats, options.leaks, &mut decision)?;
+    }
+    ensure!(!caller.cancel.is_cancelled(), "the gate was stopped before it could decide");
+    Ok(decision)
+}
+
+struct Judge<'a> {
+    rules: &'a Rules,
+    quarantine: &'a Quarantine,
+    settings: &'a Settings,
+    caller: Caller<'a>,
+}
+
+impl Judge<'_> {
+    fn check_dates(&self, decision: &mut Decision) {
+        let today = quarantine::today();
+        for entry in &self.quarantine.entries {
+            match (entry.warning(today), entry.standing(today)) {
+                (Some(warning), Standing::Expired) => decision.rule(Ruling::QuarantineExpired, warning),
+                (warning, _) => decision.review.extend(warning),
+            }
+        }
+    }
+
+    fn run_suite(&self, roll: &Roll, decision: &mut Decision) -> Result<Vec<Outcome>> {
+        let mut outcomes = Vec::new();
+        if roll.paths.is_empty() {
+            return Ok(outcomes);
+        }
+        self.progress("running the suite", 0, 1);
+        let targets = changed::targets(roll.paths.iter());
+        for suite in Suite::open(&self.rules.project, &targets, self.settings, self.caller)? {
+            let files = suite.files.clone();
+            let outcome = suite.run(&Trial {
+                files,
+                order: Order::Configured,
+                seed: self.seed(),
+                ..Trial::default()
+            })?;
+            for error in &outcome.errors {
+                decision.block(format!(
+                    "the {} suite has an error outside of tests: {}",
+                    suite.framework,
+                    gist(error)
+                ));
+            }
+            if !outcome.finished && outcome.errors.is_empty() {
+                decision.block(format!("the {} suite did not run to its end", suite.framework));
+            }
+            outcomes.push(outcome);
+        }
+        Ok(outcomes)
+    }
+
+    fn run_properties(&self, properties: &[TestRef], decision: &mut Decision) -> Result<()> {
+        if properties.is_empty() {
+            return Ok(());
+        }
+        let seeds = &self.rules.gate().property_seeds;
+        let panel = Panel::open(&self.rules.project, properties, self.settings, self.caller)?;
+        for (index, &seed) in seeds.iter().enumerate() {
+            self.progress("running the properties", index, seeds.len());
+            for (property, what) in panel.run(seed)?.dissent() {
+                decision.block(format!("with seed {seed}, the property {} {what}", label(property)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Stops flakes at the door. A test that has just failed blocks already, and needs no vetting.
+    fn vet(&self, change: &Change, seats: &[Seat], leaks: LeakPolicy, decision: &mut Decision) -> Result<()> {
+        let changed = ChangedTests::of(change)?;
+        decision.review.extend(changed.sleeps.iter().cloned());
+        let passed = seats
+            .iter()
+            .filter(|seat| seat.class != Class::Flake && matches!(seat.result.status, Status::Passed));
+        let tests: Vec<_> =
+            passed.map(|seat| seat.result.test.clone()).filter(|test| changed.includes(test)).collect();
+        if tests.is_empty() {
+            return Ok(());
+        }
+        let request = changed::vetting(
+            &tests,
+            Request { leaks, settings: self.settings.clone(), ..Request::default() },
+        );
+        let investigation =
+            job::investigate(&self.rules.project, &request, self.caller, &WarmWorkers::default())?;
+        for finding in &investigation.findings {
+            let name = finding.test.as_deref().map_or("a hook of the changed tests".into(), |test| {
+                format!("the changed test {}", label(test))
+            });
+            if finding.verdict != Verdict::Stable {
+                let cause = finding.cause.as_ref().map(|cause| format!(": {}", cause.summary));
+                decision.block(format!("{name} {}{}", finding.verdict.words(), cause.unwrap_or_default()));
+            }
+            for leak in finding.leaks.iter().map(|leak| format!("{name} leaks state: {}", leak.message)) {
+                if leaks == LeakPolicy::Fail { decision.block(leak) } else { decision.review.push(leak) }
+            }
+        }
+        Ok(())
+    }
+
+    /// A recorded one, so that the same code gets the same answer.
+    fn seed(&self) -> u32 {
+        self.rules.gate().property_seeds[0]
+    }
+
+    fn progress(&self, stage: &str, done: usize, total: usize) {
+        (self.caller.listen)(Event::Progress(Progress {
+            stage: stage.into(),
+            done,
+            total,
+            ..Progress::default()
+        }));
+    }
+}
+
+/// A pass that took a retry is no vote.
+fn count_votes(seats: &[Seat], decision: &mut Decision) {
+    for Seat { result, class } in seats {
+        let Some(failure) = result.failure() else { continue };
+        let (test, failure) = (label(&result.test), gist(failure));
+        match class {
+            Class::Oracle => decision.block(format!("the oracle {test} failed: {failure}")),
+            Class::Property => decision.block(format!("the property {test} failed: {failure}")),
+            Class::Flake => decision.review.push(format!("the quarantined test {test} failed: {failure}")),
+            Class::Untrusted if matches!(result.status, Status::Failed(_)) => {
+                decision.block(format!("the untrusted test {test} failed: {failure}"));
+            }
+            Class::Untrusted => decision.review.push(format!("{test} passed only on a retry: {failure}")),
+        }
+    }
+}
+
+fn label(test: &Test) -> String {
+    format!("\"{}\" ({})", test.name, test.place)
+}
+
+/// A failure on one line.
+fn gist(failure: &Failure) -> String {
+    let plain = anstream::adapter::strip_str(&failure.message).to_string();
+    let words = plain.split_whitespace().collect::<Vec<_>>().join(" ");
+    let words = if words.is_empty() { failure.class.clone() } else { words };
+    match words.char_indices().nth(GIST_CHARACTERS) {
+        Some((end, _)) => format!("{}...", &words[..end]),
+        None => words,
+    }
+}

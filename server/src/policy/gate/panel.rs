@@ -1,0 +1,65 @@
+//! Runs chosen tests apart from the suite, with only their own files loaded.
+
+use anyhow::Result;
+
+use crate::job::{Caller, Settings, Suite};
+use crate::model::{Failure, Outcome, Status, TestRef, Trial};
+use crate::policy::changed;
+use crate::project::Project;
+
+pub struct Panel<'a> {
+    suites: Vec<Suite<'a>>,
+    tests: &'a [TestRef],
+}
+
+/// What one run of a panel showed.
+#[derive(Default)]
+pub struct Votes {
+    pub failed: Vec<(TestRef, Failure)>,
+    /// Skipped, or never reached.
+    pub silent: Vec<TestRef>,
+    /// Load errors and failing hooks.
+    pub errors: Vec<Failure>,
+}
+
+impl<'a> Panel<'a> {
+    pub fn open(
+        project: &Project,
+        tests: &'a [TestRef],
+        settings: &Settings,
+        caller: Caller<'a>,
+    ) -> Result<Self> {
+        let targets = changed::targets(tests.iter().map(|test| &test.load_file));
+        Ok(Panel { suites: Suite::open(project, &targets, settings, caller)?, tests })
+    }
+
+    pub fn run(&self, seed: u32) -> Result<Votes> {
+        let mut outcomes = Vec::new();
+        for suite in &self.suites {
+            let tests = self.tests.iter().filter(|test| test.framework == suite.framework);
+            outcomes.push(suite.run(&Trial::of(tests.cloned().collect(), seed))?);
+        }
+        let results = outcomes.iter().flat_map(|outcome| &outcome.results);
+        let results: std::collections::HashMap<_, _> = results.map(|result| (&result.test, result)).collect();
+        let errors = outcomes.iter().flat_map(|outcome: &Outcome| outcome.errors.clone()).collect();
+        let mut votes = Votes { errors, ..Votes::default() };
+        for test in self.tests {
+            match results.get(test).map(|result| (result.failure(), &result.status)) {
+                Some((Some(failure), _)) => votes.failed.push((test.clone(), failure.clone())),
+                Some((None, Status::Passed)) => {}
+                _ => votes.silent.push(test.clone()),
+            }
+        }
+        Ok(votes)
+    }
+}
+
+impl Votes {
+    /// One phrase for each test that did not pass.
+    pub fn dissent(&self) -> impl Iterator<Item = (&TestRef, String)> {
+        let why = self.errors.first().map(|error| format!(": {}", super::gist(error))).unwrap_or_default();
+        let failed =
+            self.failed.iter().map(|(test, failure)| (test, format!("failed: {}", super::gist(failure))));
+        failed.chain(self.silent.iter().map(move |test| (test, format!("did not run{why}"))))
+    }
+}

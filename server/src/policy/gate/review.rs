@@ -1,0 +1,143 @@
+//! What a change does to the gate itself. Some of it blocks; the rest is listed for the reviewer.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::claims::{self, Claim, Role};
+use super::roll::{Roll, Seat};
+use super::{Class, Decision, Judge, label};
+use crate::policy::changed::Change;
+use crate::policy::quarantine::{self, Quarantine};
+use crate::policy::{codeowners, layout};
+use crate::project::config;
+use crate::project::outline::Outline;
+use crate::text;
+
+impl Judge<'_> {
+    pub(super) fn review(
+        &self,
+        change: &Change,
+        roll: &Roll,
+        seats: &[Seat],
+        decision: &mut Decision,
+    ) -> Result<()> {
+        self.review_quarantine(change, roll, seats, decision)?;
+        for file in change.ruby_files().filter(|file| !change.is_new_name(file)) {
+            self.review_voters(change, file, decision)?;
+        }
+        self.review_other_files(change, decision);
+        if change.fork.commit != change.base.commit {
+            decision.review.push(
+                "the base has commits that this change lacks; their tests and patches were not tried".into(),
+            );
+        }
+        Ok(())
+    }
+
+    fn review_quarantine(
+        &self,
+        change: &Change,
+        roll: &Roll,
+        seats: &[Seat],
+        decision: &mut Decision,
+    ) -> Result<()> {
+        // A change that repairs a broken file must be able to merge. All its entries then count as new.
+        let before = Quarantine::parse(&change.before(quarantine::FILE_NAME.into())?).unwrap_or_default();
+        for entry in &self.quarantine.entries {
+            let quarantine::Entry { name, owner, ticket, reason, until, .. } = entry;
+            match before.entries.iter().find(|old| old.test_key() == entry.test_key() && old.name == *name) {
+                None => decision.review.push(format!(
+                    "new quarantine entry: {name} ({owner}, {ticket}, until {until}): {reason}"
+                )),
+                Some(old) if old.until < *until => {
+                    decision
+                        .review
+                        .push(format!("extended quarantine entry: {name}, from {} to {until}", old.until));
+                }
+                Some(old) if old != entry => decision.review.push(format!("edited quarantine entry: {name}")),
+                Some(_) => {}
+            }
+        }
+        let Some(production) = &self.rules.production_edit else { return Ok(()) };
+        for Seat { result, .. } in seats.iter().filter(|seat| seat.class == Class::Flake) {
+            let test = &result.test;
+            let passed =
+                result.failure().is_none() && !matches!(result.status, crate::model::Status::Skipped);
+            if !passed && before.of(test).is_none() && roll.would_vote(test) {
+                decision.block(format!(
+                    "this change edits production code ({production}) and quarantines {}, which had a vote and \
+                     does not pass: quarantine it in a change of its own",
+                    label(test)
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts declarations, so that a renamed oracle is not a lost one.
+    fn review_voters(&self, change: &Change, file: &Utf8Path, decision: &mut Decision) -> Result<()> {
+        let new_name = change.new_name(file);
+        let before = self.voters_in(file, &change.before(file)?);
+        let after = self.voters_in(new_name, &change.after(new_name)?);
+        for role in [Role::Oracle, Role::Property] {
+            let count = |claims: &[Claim]| claims.iter().filter(|claim| claim.role == role).count();
+            let lost = count(&before).saturating_sub(count(&after));
+            if lost == 0 {
+                continue;
+            }
+            let what = format!(
+                "this change removes {} from {file}",
+                text::count(lost, &format!("{} test", role.word()))
+            );
+            match &self.rules.production_edit {
+                Some(production) => decision.block(format!(
+                    "{what} and edits production code ({production}): remove the vote in a change of its own"
+                )),
+                None => decision.review.push(what),
+            }
+        }
+        let invariants = |claims: &[Claim]| -> BTreeSet<_> {
+            claims.iter().filter_map(|claim| claim.invariant.clone().zip(claim.accepted_by.clone())).collect()
+        };
+        for (invariant, who) in invariants(&after).difference(&invariants(&before)) {
+            decision
+                .review
+                .push(format!("{new_name} now says that {who} accepted the invariant \"{invariant}\""));
+        }
+        Ok(())
+    }
+
+    fn voters_in(&self, file: &Utf8Path, source: &str) -> Vec<Claim> {
+        if !claims::may_claim(self.rules, file, source) {
+            return Vec::new();
+        }
+        let outline = Outline::of(source);
+        let claims = claims::declared(self.rules, file, source, &outline).into_iter().map(|(_, claim)| claim);
+        claims.filter(|claim| claim.flaw(self.rules, &[file]).is_none()).collect()
+    }
+
+    fn review_other_files(&self, change: &Change, decision: &mut Decision) {
+        let depth =
+            self.rules.project.root.strip_prefix(&change.base.top).map_or(0, |prefix| prefix.iter().count());
+        let owner_files =
+            codeowners::LOCATIONS.map(|location| Utf8PathBuf::from("../".repeat(depth) + location));
+        let known_bad =
+            self.rules.gate().known_bad.as_ref().map(|folder| folder.strip_prefix(".").unwrap_or(folder));
+        for file in &change.files {
+            let is_helper = file == ".rspec" || layout::in_test_folder(file) && !layout::has_test_name(file);
+            if file == config::FILE_NAME || owner_files.contains(file) {
+                decision.review.push(format!("this change edits {file}; the base's version judged it"));
+            } else if known_bad.is_some_and(|folder| file.starts_with(folder)) {
+                let verb =
+                    if self.rules.project.root.join(file).exists() { "adds or edits" } else { "deletes" };
+                decision.review.push(format!("this change {verb} the known-bad patch {file}"));
+            } else if is_helper && self.rules.production_edit.is_some() && !self.rules.owners.protects(file) {
+                decision
+                    .review
+                    .push(format!("this change edits {file}, which has no owner and may affect the oracles"));
+            }
+        }
+    }
+}
