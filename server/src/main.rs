@@ -10,6 +10,7 @@ mod lsp;
 mod model;
 mod policy;
 mod project;
+mod report;
 mod text;
 
 fn main() -> std::process::ExitCode {

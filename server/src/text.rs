@@ -19,7 +19,8 @@ pub fn inert(text: &str) -> String {
             line.push(character);
         }
     }
-    line
+    // GitHub's runner takes this for a command wherever it stands in a line.
+    line.replace("##[", "##\\[")
 }
 
 /// Like [`inert`] for text of several lines, whose colour codes are dropped.

@@ -1,12 +1,18 @@
 //! Arguments and exit codes. One file a subcommand.
 
+mod ci;
+mod export;
 mod gate;
+mod history;
+mod hunt;
+mod import;
 mod interrupt;
 mod lsp;
 mod manual;
 mod output;
 mod progress;
 mod quarantine;
+mod report;
 mod run;
 
 use std::process::ExitCode;
@@ -27,6 +33,18 @@ struct Arguments {
 enum Command {
     /// Investigate tests (the default command)
     Run(run::Arguments),
+    /// Run the tests once, rerun only what failed, and record every attempt
+    Ci(Box<ci::Arguments>),
+    /// Rerun unchanged code, record it, and investigate each new failure
+    Hunt(hunt::Arguments),
+    /// Record other runners' reports, or an export, in the history
+    Import(import::Arguments),
+    /// Print the history as JSON Lines that `import` reads
+    Export(export::Arguments),
+    /// List the recorded attempts of each test on each state of the code
+    History(history::Arguments),
+    /// Rank the flaky tests, and show the flake rate over time
+    Report(report::Arguments),
     /// Serve an editor over the Language Server Protocol
     Lsp(lsp::Arguments),
     /// Keep known flaky tests from blocking, until a set date
@@ -54,6 +72,12 @@ pub fn main() -> ExitCode {
         Command::Lsp(arguments) => lsp::run(arguments),
         Command::Quarantine(command) => quarantine::run(command),
         Command::Gate(arguments) => gate::run(arguments),
+        Command::Ci(arguments) => ci::run(*arguments),
+        Command::Hunt(arguments) => hunt::run(arguments),
+        Command::Import(arguments) => import::run(arguments),
+        Command::Export(arguments) => export::run(arguments),
+        Command::History(arguments) => history::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
         Command::Completions(arguments) => manual::completions(arguments),
         Command::Man(arguments) => manual::man(arguments),
     };

@@ -7,6 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use regex::Regex;
 use rusqlite::{Connection, OptionalExtension, params};
 
+use super::History;
 use crate::import;
 use crate::model::{Framework, Test, test_key};
 
@@ -57,17 +58,14 @@ impl Identity {
 
     /// What a report may call this test, which deflake ran.
     fn aliases(&self) -> Vec<String> {
-        let key_file = Utf8Path::new(self.key.split_once("::").map_or("", |(file, _)| file));
         let mut aliases = Vec::new();
         if let Some(start) = self.name.find("#test_") {
             aliases.extend([&self.name, &self.name[start..]].map(|name| test_key("".into(), name, 1)));
         }
-        for file in [&self.file, key_file] {
-            let plain = test_key(file, &self.name, 1);
-            if !self.key.starts_with(&plain) {
-                aliases.push(plain);
-                aliases.extend(self.line.map(|line| format!("{file}:{line}")));
-            }
+        let plain = test_key(&self.file, &self.name, 1);
+        if !self.key.starts_with(&plain) {
+            aliases.push(plain);
+            aliases.extend(self.line.map(|line| format!("{}:{line}", self.file)));
         }
         aliases
     }
@@ -89,10 +87,22 @@ impl Identity {
     }
 }
 
+impl History {
+    /// What deflake itself calls a reported test, if it has run it.
+    pub fn own_identity(&self, reported: &Identity) -> Result<Option<Identity>> {
+        let key = own_test_for(&self.db, reported)?.map_or_else(|| reported.key.clone(), |(_, key)| key);
+        let known = self.test(&key)?;
+        Ok(known.map(|test| Identity {
+            key,
+            file: test.file,
+            line: reported.line.or(test.line),
+            ..reported.clone()
+        }))
+    }
+}
+
 pub struct Row {
     pub id: i64,
-    /// The key that history has, if it is not the one that was asked for.
-    pub other_key: Option<String>,
     /// Imported rows may now turn out to be this test.
     pub has_new_alias: bool,
 }
@@ -104,9 +114,9 @@ pub fn row(db: &Connection, test: &Identity) -> Result<Row> {
         .query_row([&test.key], |row| row.try_into())
         .optional()?;
     if found.is_none_or(|(_, imported, _)| imported)
-        && let Some((id, key)) = own_test_for(db, test)?
+        && let Some((id, _)) = own_test_for(db, test)?
     {
-        return Ok(Row { id, other_key: Some(key), has_new_alias: false });
+        return Ok(Row { id, has_new_alias: false });
     }
     let is_own = test.reported.is_none();
     let id = match found {
@@ -136,7 +146,7 @@ pub fn row(db: &Connection, test: &Identity) -> Result<Row> {
         added +=
             db.prepare_cached("INSERT OR IGNORE INTO aliases VALUES (?, ?)")?.execute(params![alias, id])?;
     }
-    Ok(Row { id, other_key: None, has_new_alias: added > 0 })
+    Ok(Row { id, has_new_alias: added > 0 })
 }
 
 /// The test that deflake ran and that a reported one stands for, if only one fits.

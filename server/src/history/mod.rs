@@ -3,6 +3,7 @@
 mod code;
 pub mod export;
 mod flakiness;
+pub mod hunt;
 mod identity;
 mod origin;
 mod outcomes;
@@ -21,10 +22,9 @@ pub use code::Code;
 pub use flakiness::{Class, Flakiness, by_code, flaky_runs};
 pub use identity::Identity;
 pub use origin::Origin;
-pub use outcomes::{attempts_of, record_investigation, record_outcome};
-pub use queries::RunTotal;
+pub use outcomes::{attempts_of, failed, record_investigation, record_outcome};
 pub use recorder::Recorder;
-pub use reports::record_report;
+pub use reports::{record_report, run_of_report};
 pub use store::{FILE_NAME, History};
 
 /// A test that has at least one attempt.

@@ -53,6 +53,16 @@ impl Origin {
         }
     }
 
+    /// With what the user said in place of the defaults.
+    pub fn overridden(self, run: Option<String>, worker: Option<String>, platform: Option<String>) -> Origin {
+        Origin {
+            run: run.or(self.run),
+            worker: worker.or(self.worker),
+            platform: platform.or(self.platform),
+            ..self
+        }
+    }
+
     /// CI's run, or else a new one.
     pub fn named_run(mut self) -> Origin {
         self.run.get_or_insert_with(|| format!("local-{}", unique()));

@@ -61,11 +61,6 @@ impl Recorder {
         Ok(self.db.prepare_cached(query)?.exists(params![run, name, commit.unwrap_or("")])?)
     }
 
-    /// The key that history knows a reported test by.
-    pub fn key_of(&mut self, test: &Identity) -> Result<String> {
-        Ok(identity::row(&self.db, test)?.other_key.unwrap_or_else(|| test.key.clone()))
-    }
-
     /// `worker` stands in where an attempt names none.
     pub(super) fn add(
         &mut self,

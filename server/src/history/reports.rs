@@ -15,7 +15,7 @@ pub fn record_report(
     report: &Reader,
 ) -> Result<()> {
     let digest = report.digest()?;
-    let run = origin.run_or(|| format!("report-{digest}"));
+    let run = origin.run_or(|| run_named_after(&digest));
     let name = format!("{digest}{label}");
     // The work tree is left out here: it may have changed since, but the report has not.
     if report.about.is_empty || recorder.has_part(&run.id, &name, run.code.commit.as_deref())? {
@@ -29,4 +29,13 @@ pub fn record_report(
         let worker = origin.worker.as_deref().or(report.about.host.as_deref());
         recorder.add(&mut part, &Identity::of_report(root, &test), &test.attempts, worker)
     })
+}
+
+/// The run that a report is, when nothing else names one.
+pub fn run_of_report(report: &Reader) -> Result<String> {
+    Ok(run_named_after(&report.digest()?))
+}
+
+fn run_named_after(digest: &str) -> String {
+    format!("report-{digest}")
 }

@@ -49,6 +49,13 @@ pub struct LoadError {
     pub message: String,
 }
 
+impl fmt::Display for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let place = self.file.as_ref().map_or(String::new(), |file| format!(" ({file})"));
+        write!(f, "error outside of tests{place}: {}", self.message)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Producer {
     Rspec,
@@ -132,6 +139,15 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// "Class: message", or as much of that as is known.
+    pub fn words(&self) -> String {
+        match (self.error_type.as_str(), self.message.as_str()) {
+            (class, message) if message.starts_with(class) => message.to_owned(),
+            (class, "") => class.to_owned(),
+            (class, message) => format!("{class}: {message}"),
+        }
+    }
+
     pub(super) fn of(status: Status) -> Attempt {
         Attempt { status, ..Attempt::default() }
     }

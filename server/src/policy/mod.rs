@@ -6,3 +6,4 @@ pub mod gate;
 mod globs;
 mod layout;
 pub mod quarantine;
+pub mod retry;

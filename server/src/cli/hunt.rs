@@ -1,0 +1,65 @@
+//! `deflake hunt`
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::progress::ProgressDisplay;
+use super::{CLEAN, FOUND, interrupt, output};
+use crate::history::hunt::{Hunt, Plan};
+use crate::job::{Caller, Settings};
+use crate::project::Target;
+use crate::{report, text};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Test files or folders [default: test/ and spec/]
+    #[arg(value_name = "PATH[:LINE]")]
+    paths: Vec<String>,
+    /// Start no run after this long, such as 90m [default: until stopped]
+    #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    duration: Option<Duration>,
+    /// Stop after this many runs
+    #[arg(short = 'n', long, value_name = "N")]
+    runs: Option<usize>,
+    /// Start a run only while the machine is otherwise idle
+    #[arg(long)]
+    when_idle: bool,
+    /// The load average below which it is idle [default: half of its cores]
+    #[arg(long, value_name = "LOAD", requires = "when_idle")]
+    idle_load: Option<f64>,
+    /// A fresh process for every run
+    #[arg(long)]
+    cold: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<u8> {
+    let (project, targets) = Target::resolve(&arguments.paths)?;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let plan = Plan {
+        targets,
+        duration: arguments.duration,
+        runs: arguments.runs,
+        idle_load: arguments.when_idle.then(|| arguments.idle_load.unwrap_or(cores as f64 / 2.0)),
+        settings: Settings { jobs: Some(1), timeout: None, cold: arguments.cold },
+    };
+    let (cancel, display) = (interrupt::cancel_on_signal()?, ProgressDisplay::start());
+    let caller = Caller { cancel: &cancel, listen: &|event| display.show(event) };
+    let mut hunt = Hunt::new(&project, plan, caller);
+    let ended =
+        hunt.run(&mut |investigation| Ok(output::print(&report::github::investigation(investigation))?));
+
+    let mut summary = format!(
+        "Recorded {}; {} failed.\n",
+        text::count(hunt.runs, "run"),
+        text::count(hunt.failures.len(), "test")
+    );
+    for (test, failures) in &hunt.failures {
+        let (name, place) = (text::inert(&test.name), text::inert(&test.place.to_string()));
+        summary += &format!("- {name}  {place}  failed {failures} of {}\n", hunt.runs);
+    }
+    let found = !hunt.failures.is_empty();
+    drop(display);
+    output::print(&summary)?;
+    ended.map(|()| if found { FOUND } else { CLEAN })
+}

@@ -1,0 +1,87 @@
+//! What became of each test in one call of `deflake ci`.
+
+use crate::history::{Class, Identity};
+use crate::import::Attempt;
+use crate::policy::quarantine::{Entry, Quarantine};
+
+#[derive(Debug, Default)]
+pub struct Build {
+    /// In the order that they first ran.
+    pub tests: Vec<Tried>,
+    /// Why the build cannot be trusted, whatever its tests did.
+    pub errors: Vec<String>,
+    /// Of the first run, if deflake made it.
+    pub seed: Option<u32>,
+    pub quarantine: Quarantine,
+}
+
+#[derive(Debug)]
+pub struct Tried {
+    pub test: Identity,
+    /// The framework's own.
+    pub id: Option<String>,
+    pub attempts: Vec<Attempt>,
+    pub quarantine: Option<Entry>,
+    /// The command that looks into its failure.
+    pub investigate: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fate {
+    Passed,
+    Flaky,
+    /// It never passed.
+    Failed,
+    Skipped,
+}
+
+impl Build {
+    pub(super) fn new(quarantine: Quarantine) -> Build {
+        Build { quarantine, ..Build::default() }
+    }
+
+    /// Returns the test's index.
+    pub(super) fn add(&mut self, test: Identity, id: Option<String>, attempts: Vec<Attempt>) -> usize {
+        let quarantine = self.quarantine.find(&test.key, &test.file, &test.name).cloned();
+        self.tests.push(Tried { test, id, attempts, quarantine, investigate: None });
+        self.tests.len() - 1
+    }
+
+    /// The tests outside quarantine with this fate.
+    pub fn with(&self, fate: Fate) -> impl Iterator<Item = &Tried> {
+        self.tests.iter().filter(move |test| test.quarantine.is_none() && test.fate() == fate)
+    }
+
+    pub fn blocking(&self) -> impl Iterator<Item = &Tried> {
+        self.with(Fate::Failed)
+    }
+
+    pub fn quarantined(&self) -> impl Iterator<Item = (&Tried, &Entry)> {
+        self.tests.iter().filter_map(|test| Some((test, test.quarantine.as_ref()?)))
+    }
+}
+
+impl Tried {
+    pub fn fate(&self) -> Fate {
+        match Class::of(self.attempts.iter().map(|attempt| attempt.status)) {
+            Class::StablePass => Fate::Passed,
+            Class::Flaky => Fate::Flaky,
+            Class::StableFail => Fate::Failed,
+            Class::Skipped => Fate::Skipped,
+        }
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &Attempt> {
+        self.attempts.iter().filter(|attempt| attempt.status.is_failure())
+    }
+
+    /// The first failure that says anything.
+    pub fn complaint(&self) -> String {
+        self.failures().map(Attempt::words).find(|words| !words.is_empty()).unwrap_or_default()
+    }
+
+    /// "fail, fail, pass".
+    pub fn story(&self) -> String {
+        self.attempts.iter().map(|attempt| attempt.status.word()).collect::<Vec<_>>().join(", ")
+    }
+}

@@ -1,0 +1,180 @@
+//! `deflake ci`: run once, rerun only what failed, and judge the build.
+
+mod build;
+mod own;
+mod reported;
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use regex::Regex;
+
+pub use build::{Build, Fate, Tried};
+
+use crate::history::{self, Identity, Origin, Recorder};
+use crate::job::{Caller, Settings, Suite};
+use crate::model::{Event, Order, Outcome, Progress, TestRef, Trial};
+use crate::policy::quarantine::Quarantine;
+use crate::project::Project;
+use crate::text;
+
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    pub reruns: usize,
+    pub delay: Duration,
+    /// These two are matched against a failure's "Class: message".
+    pub only: Vec<Regex>,
+    pub except: Vec<Regex>,
+    /// With more failures than this the build is broken, not flaky, and nothing is rerun.
+    pub max_failures: Option<usize>,
+}
+
+impl Rules {
+    fn allow_rerun(&self, test: &Tried) -> bool {
+        let Some(failure) = test.attempts.last().filter(|last| last.status.is_failure()) else {
+            return false;
+        };
+        let words = failure.words();
+        let matches = |patterns: &[Regex]| patterns.iter().any(|pattern| pattern.is_match(&words));
+        test.fate() == Fate::Failed && (self.only.is_empty() || matches(&self.only)) && !matches(&self.except)
+    }
+}
+
+/// One call of `deflake ci`. Whatever goes wrong lands in [`Build::errors`], beside what is known so far.
+pub struct Session<'a> {
+    project: &'a Project,
+    rules: Rules,
+    settings: Settings,
+    origin: Origin,
+    caller: Caller<'a>,
+    build: Build,
+    /// False once the store has failed, so that it is reported once.
+    is_recording: bool,
+}
+
+/// A failed test, and the test here that stands for it.
+struct Rerun {
+    index: usize,
+    test: TestRef,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(
+        project: &'a Project,
+        rules: Rules,
+        settings: Settings,
+        origin: Origin,
+        caller: Caller<'a>,
+    ) -> Result<Self> {
+        let build = Build::new(Quarantine::load(project)?);
+        Ok(Session { project, rules, settings, origin, caller, build, is_recording: true })
+    }
+
+    fn finish(mut self, result: Result<()>) -> Build {
+        if let Err(error) = result {
+            self.build.errors.push(format!("{error:#}"));
+        }
+        self.build
+    }
+
+    fn note(&self, note: String) {
+        (self.caller.listen)(Event::Note(note));
+    }
+
+    /// A history that cannot be written does not change the verdict.
+    fn record(&mut self, write: impl FnOnce(&mut Recorder, &Origin) -> Result<()>) {
+        let attempt = || {
+            let mut recorder = Recorder::open(self.project)?;
+            write(&mut recorder, &self.origin)?;
+            recorder.commit()
+        };
+        if self.is_recording
+            && let Err(error) = attempt()
+        {
+            self.is_recording = false;
+            self.note(format!("this run is not recorded: {error:#}"));
+        }
+    }
+
+    /// Runs one test process and records it.
+    fn process(&mut self, suite: &Suite, trial: &Trial, stage: String) -> Result<Outcome> {
+        (self.caller.listen)(Event::Progress(Progress { stage, total: 1, ..Progress::default() }));
+        let outcome = suite.run(trial)?;
+        self.record(|recorder, origin| history::record_outcome(recorder, origin, &outcome));
+        for error in &outcome.errors {
+            let place = error.place.as_ref().map_or(String::new(), |place| format!(" ({place})"));
+            self.build
+                .errors
+                .push(format!("error outside of tests{place}: {}", history::failed(error).words()));
+        }
+        Ok(outcome)
+    }
+
+    /// Whether to rerun anything at all.
+    fn is_worth_rerunning(&self) -> bool {
+        let failures = self.build.blocking().count();
+        let too_many = self.rules.reruns > 0 && self.rules.max_failures.is_some_and(|most| failures > most);
+        if too_many {
+            self.note(format!(
+                "{} failed, more than --max-failures: nothing is rerun",
+                text::count(failures, "test")
+            ));
+        }
+        self.rules.reruns > 0 && !too_many
+    }
+
+    /// `files` are loaded each time: a failure must not go away merely because less code is there.
+    fn rerun(&mut self, suite: &Suite, files: &[camino::Utf8PathBuf], mut pending: Vec<Rerun>) -> Result<()> {
+        for round in 1..=self.rules.reruns {
+            pending.retain(|rerun| self.rules.allow_rerun(&self.build.tests[rerun.index]));
+            if pending.is_empty() {
+                break;
+            }
+            self.wait()?;
+            let mut waiting: Vec<_> = pending.iter().collect();
+            // A crash ends the process, and the tests after it have not had their turn.
+            while !waiting.is_empty() {
+                let order = Order::Imposed(waiting.iter().map(|rerun| rerun.test.clone()).collect());
+                let trial =
+                    Trial { files: files.to_vec(), order, seed: fastrand::u32(1..65536), ..Trial::default() };
+                let stage = format!("rerun {round} of {}", text::count(waiting.len(), "failed test"));
+                let outcome = self.process(suite, &trial, stage)?;
+                let before = waiting.len();
+                waiting.retain(|rerun| {
+                    let result = outcome.result_of(&rerun.test);
+                    self.build.tests[rerun.index]
+                        .attempts
+                        .extend(result.into_iter().flat_map(history::attempts_of));
+                    result.is_none()
+                });
+                if waiting.len() == before {
+                    self.note(format!("{} did not start in a rerun", text::count(before, "failed test")));
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn wait(&self) -> Result<()> {
+        let start = Instant::now();
+        while let Some(left) = self.rules.delay.checked_sub(start.elapsed()) {
+            ensure!(!self.caller.cancel.is_cancelled(), "interrupted");
+            std::thread::sleep(left.min(Duration::from_millis(50)));
+        }
+        Ok(())
+    }
+
+    /// The command that replays a run and investigates one of its tests.
+    fn investigation_command(&self, test: &Identity, order: &camino::Utf8Path, seed: Option<u32>) -> String {
+        let here = crate::project::working_directory().unwrap_or_default();
+        let from_here = |path: &camino::Utf8Path| path.strip_prefix(&here).unwrap_or(path).to_string();
+        let mut words = vec!["deflake".to_owned(), "run".to_owned()];
+        words.extend(
+            test.line.map(|line| format!("{}:{line}", from_here(&self.project.root.join(&test.file)))),
+        );
+        words.extend(["--order".to_owned(), from_here(order)]);
+        words.extend(seed.into_iter().flat_map(|seed| ["--seed".to_owned(), seed.to_string()]));
+        shell_words::join(words)
+    }
+}

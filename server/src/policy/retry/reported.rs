@@ -1,0 +1,173 @@
+//! A build whose tests another runner ran.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::{Result, ensure};
+use camino::{Utf8Path, Utf8PathBuf};
+use indexmap::IndexMap;
+
+use super::{Build, Fate, Rerun, Session, Tried};
+use crate::history::{self, Code, Identity};
+use crate::import::{self, Input, Producer, Reader};
+use crate::job::Suite;
+use crate::model::{Framework, Test, test_key};
+use crate::project::{Target, working_directory};
+use crate::text;
+
+/// The tests of the reports so far.
+#[derive(Default)]
+struct Seen {
+    by_name: HashMap<(String, Option<String>), usize>,
+    /// Failed Ruby tests, by their index in the build.
+    ruby: IndexMap<usize, Framework>,
+    notes: BTreeSet<String>,
+}
+
+impl Session<'_> {
+    pub fn judge(mut self, reports: &[Utf8PathBuf], expected: Option<usize>) -> Build {
+        let distinct: IndexMap<_, _> =
+            reports.iter().map(|path| (self.project.relative(path), path)).collect();
+        if let Some(expected) = expected.filter(|&expected| distinct.len() < expected) {
+            let got = text::count(distinct.len(), "report");
+            self.build
+                .errors
+                .push(format!("expected {expected} reports and got {got}: a worker may have died"));
+        }
+        let mut seen = Seen::default();
+        for path in distinct.into_values() {
+            if let Err(error) = self.take_report(path, &mut seen) {
+                self.build.errors.push(format!("{error:#}"));
+            }
+        }
+        let result = self.rerun_here(seen.ruby);
+        self.finish(result)
+    }
+
+    fn take_report(&mut self, path: &Utf8Path, seen: &mut Seen) -> Result<()> {
+        let reader = Reader::new(Input::open(path)?)?;
+        let errors = reader.about.load_errors.iter().map(|error| format!("{path}: {error}"));
+        self.build.errors.extend(errors);
+        ensure!(!reader.about.is_empty, "{path} holds no test: a file may have failed to load");
+        for note in &reader.about.notes {
+            if seen.notes.insert(note.clone()) {
+                self.note(note.clone());
+            }
+        }
+        let project = self.project;
+        self.origin.run.get_or_insert(history::run_of_report(&reader)?);
+        self.record(|recorder, origin| history::record_report(recorder, &project.root, origin, "", &reader));
+
+        let report = reader.collect()?;
+        let known = history::History::read(project).ok();
+        let mut tests = Vec::new();
+        for test in report.tests {
+            let identity = Identity::of_report(&project.root, &test);
+            tests.push((
+                known.as_ref().and_then(|known| known.own_identity(&identity).ok()?).unwrap_or(identity),
+                test,
+            ));
+        }
+        let name = |(identity, test): &(Identity, import::Test)| (identity.key.clone(), test.id.clone());
+        let has_failed = |index: &usize| self.build.tests[*index].fate() == Fate::Failed;
+        let is_rerun = tests.iter().all(|test| seen.by_name.get(&name(test)).is_some_and(has_failed));
+        let order = working_directory()?.join(path);
+        for entry in tests {
+            let (name, (identity, test)) = (name(&entry), entry);
+            // Two workers may each have a test of this name, and one's pass must not excuse the other's failure.
+            let index = match seen.by_name.get(&name).filter(|_| is_rerun || is_named_surely(&test)) {
+                Some(&index) => index,
+                None => self.build.add(identity, test.id.clone(), Vec::new()),
+            };
+            seen.by_name.insert(name, index);
+            self.build.tests[index].attempts.extend(test.attempts);
+            let tried = &self.build.tests[index];
+            if tried.failures().next().is_some() && tried.investigate.is_none() {
+                let command = match test.framework {
+                    Some(_) => self.investigation_command(&tried.test, &order, report.about.seed),
+                    None => shell_words::join(["deflake", "diagnose", path.as_str()]),
+                };
+                self.build.tests[index].investigate = Some(command);
+                seen.ruby.extend(test.framework.map(|framework| (index, framework)));
+            }
+        }
+        Ok(())
+    }
+
+    fn rerun_here(&mut self, mut failed: IndexMap<usize, Framework>) -> Result<()> {
+        failed.retain(|&index, _| self.rules.allow_rerun(&self.build.tests[index]));
+        if failed.is_empty() || !self.is_worth_rerunning() {
+            return Ok(());
+        }
+        let here = Code::of(self.project);
+        if here.commit.is_some() {
+            self.origin.code = here;
+        }
+        let target = |&index: &usize| {
+            let path = self.build.tests[index].test.file.clone();
+            self.project.root.join(&path).is_file().then_some(Target { path, line: None })
+        };
+        // If a report has lost a test's file, the whole suite is searched.
+        let targets: Vec<_> = failed.keys().map(target).collect::<Option<_>>().unwrap_or_default();
+        for suite in Suite::open(self.project, &targets, &self.settings, self.caller)? {
+            let indexes: Vec<_> =
+                failed.iter().filter(|entry| *entry.1 == suite.framework).map(|entry| *entry.0).collect();
+            let listed = if indexes.is_empty() { Vec::new() } else { suite.list()? };
+            let mut reruns = Vec::new();
+            for index in indexes {
+                if let [test] = &candidates(&self.build.tests[index], &listed)[..] {
+                    failed.shift_remove(&index);
+                    let tried = &mut self.build.tests[index];
+                    tried.quarantine = tried.quarantine.take().or(self.build.quarantine.of(test).cloned());
+                    reruns.push(Rerun { index, test: (*test).clone() });
+                }
+            }
+            let files: BTreeSet<_> = reruns.iter().map(|rerun| rerun.test.load_file.clone()).collect();
+            self.rerun(&suite, &Vec::from_iter(files), reruns)?;
+        }
+        for &index in failed.keys() {
+            let name = &self.build.tests[index].test.name;
+            self.note(format!("{name} is not rerun: the report does not tell which test here it is"));
+        }
+        Ok(())
+    }
+}
+
+/// Whether no other test of the suite can have the same file, name and id.
+fn is_named_surely(test: &import::Test) -> bool {
+    let names_its_class = matches!(test.producer, Producer::Go | Producer::Nextest | Producer::Surefire);
+    test.id.is_some() || (test.twins == 1 && (test.file.is_some() || names_its_class))
+}
+
+/// The tests here that a reported one may be. A wrong one could pass in its place, so an id alone is
+/// not enough: an edit gives it to another test.
+fn candidates<'t>(tried: &Tried, listed: &'t [crate::model::TestRef]) -> Vec<&'t crate::model::TestRef> {
+    let reported = &tried.test;
+    let plain = |name: &str| test_key("".into(), name, 1);
+    let same_file = |test: &Test| test.place.file == reported.file;
+    let is_unnamed = |test: &Test| {
+        !test.key.starts_with(&test_key(&test.place.file, &test.name, 1)) || test.name.ends_with(' ')
+    };
+    let fails_on_its_line = |test: &Test| {
+        let mut places = tried.failures().filter_map(|failure| failure.place.as_ref());
+        reported.line == Some(test.place.line)
+            || places.any(|place| place.file.ends_with(&test.place.file) && place.line == test.place.line)
+    };
+    let fits = |test: &Test| match test.framework {
+        Framework::Minitest => {
+            test.name.split_once('#').is_some_and(|(_, method)| method == reported.name)
+                || plain(&test.name) == plain(&reported.name)
+        }
+        Framework::Rspec => {
+            let same_name = test.name == reported.name || (is_unnamed(test) && fails_on_its_line(test));
+            same_file(test) && same_name && tried.id.as_ref().is_none_or(|id| *id == test.id)
+        }
+    };
+    let mut fitting: Vec<_> = listed.iter().filter(|test| fits(test)).collect();
+    if fitting.iter().any(|test| same_file(test)) {
+        fitting.retain(|test| same_file(test));
+    }
+    if fitting.iter().any(|test| test.name == reported.name) {
+        fitting.retain(|test| test.name == reported.name);
+    }
+    fitting
+}

@@ -1,0 +1,120 @@
+//! `deflake history`: the attempts of one test on one state of the code.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+use crate::history::{Attempt, Class, Code, FailureClass, KnownTest, Status};
+use crate::text;
+
+const SHOWN_ATTEMPTS: usize = 60;
+
+pub struct Entry<'a> {
+    pub test: &'a KnownTest,
+    pub code: &'a Code,
+    pub attempts: &'a [&'a Attempt],
+}
+
+#[derive(Serialize)]
+struct JsonEntry<'a> {
+    key: &'a str,
+    file: &'a str,
+    name: &'a str,
+    commit: Option<&'a str>,
+    tree: Option<&'a str>,
+    class: &'static str,
+    attempts: Vec<JsonAttempt<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonAttempt<'a> {
+    run: &'a str,
+    attempt: u32,
+    status: &'static str,
+    failure_class: Option<&'static str>,
+    duration_s: Option<f64>,
+    worker: Option<&'a str>,
+    platform: Option<&'a str>,
+    message: Option<&'a str>,
+    seed: Option<u32>,
+    at: jiff::Timestamp,
+}
+
+impl Entry<'_> {
+    fn class(&self) -> Class {
+        Class::of(self.attempts.iter().map(|attempt| attempt.status))
+    }
+
+    pub fn json(&self) -> serde_json::Result<String> {
+        let attempts = self.attempts.iter().map(|attempt| JsonAttempt {
+            run: &attempt.run.id,
+            attempt: attempt.number,
+            status: attempt.status.word(),
+            failure_class: attempt.failure_class.map(FailureClass::word),
+            duration_s: attempt.duration.map(|duration| duration.as_secs_f64()),
+            worker: attempt.worker.as_deref(),
+            platform: attempt.platform.as_deref(),
+            message: attempt.message.as_deref(),
+            seed: attempt.seed,
+            at: attempt.run.at,
+        });
+        serde_json::to_string(&JsonEntry {
+            key: &self.test.key,
+            file: self.test.file.as_str(),
+            name: &self.test.name,
+            commit: self.code.commit.as_deref(),
+            tree: self.code.tree.as_deref(),
+            class: self.class().word(),
+            attempts: attempts.collect(),
+        })
+    }
+
+    /// One line, under the test's name if this is its first entry, and then the latest failure.
+    pub fn text(&self, is_first: bool) -> String {
+        let mut out = String::new();
+        let (class, bold) = (self.class(), Style::new().bold());
+        if is_first {
+            let file = text::inert(self.test.file.as_str());
+            let _ = writeln!(
+                out,
+                "{}",
+                format!("- {bold}{}{bold:#}  {file}", text::inert(&self.test.name)).trim_end()
+            );
+        }
+        let colour = match class {
+            Class::Flaky => AnsiColor::Yellow.on_default(),
+            Class::StableFail => AnsiColor::Red.on_default(),
+            Class::StablePass | Class::Skipped => Style::new(),
+        };
+        let hidden = self.attempts.len().saturating_sub(SHOWN_ATTEMPTS);
+        let mut marks = String::from(if hidden > 0 { "…" } else { "" });
+        for run in self.attempts[hidden..].chunk_by(|a, b| a.run == b.run) {
+            marks.extend(run.iter().map(|attempt| mark(attempt.status)).chain([' ']));
+        }
+        let failures: Vec<_> = self.attempts.iter().filter(|attempt| attempt.status.is_failure()).collect();
+        let _ = writeln!(
+            out,
+            "  {colour}{:<11}{colour:#}  {}  failed {} of {}  {}",
+            class.word(),
+            text::inert(&self.code.label()),
+            failures.len(),
+            self.attempts.len(),
+            marks.trim_end()
+        );
+        let latest = failures.iter().rev().find_map(|attempt| attempt.message.as_deref());
+        for line in text::inert_lines(latest.unwrap_or_default()).filter(|line| !line.is_empty()).take(3) {
+            let _ = writeln!(out, "  | {line}");
+        }
+        out
+    }
+}
+
+fn mark(status: Status) -> char {
+    match status {
+        Status::Pass => '.',
+        Status::Fail => 'F',
+        Status::Error => 'E',
+        Status::Skip => 'S',
+    }
+}

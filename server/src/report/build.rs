@@ -1,0 +1,78 @@
+//! The result of `deflake ci`, for a terminal or a CI log. No line begins with a user's text.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+use jiff::civil::Date;
+
+use crate::policy::retry::{Build, Fate, Tried};
+use crate::text;
+
+const SHOWN_LINES: usize = 30;
+
+pub fn text(build: &Build, today: Date) -> String {
+    let mut out = String::new();
+    let quarantined: Vec<_> = build.quarantined().collect();
+    heading(&mut out, "Quarantined, not blocking", quarantined.len(), AnsiColor::Cyan);
+    for (tried, entry) in &quarantined {
+        let terms = format!("{}, {}, {}", entry.owner, entry.ticket, entry.time_left(today));
+        describe(&mut out, tried, Some(&terms));
+    }
+    let sections = [
+        (Fate::Flaky, "Flaky, passed only on retry", AnsiColor::Yellow),
+        (Fate::Failed, "Failed", AnsiColor::Red),
+    ];
+    for (fate, title, colour) in sections {
+        heading(&mut out, title, build.with(fate).count(), colour);
+        build.with(fate).for_each(|tried| describe(&mut out, tried, None));
+    }
+    let count = |fate| build.with(fate).count();
+    let mut counts = vec![format!("{} passed", count(Fate::Passed))];
+    let others = [
+        (count(Fate::Flaky), "flaky"),
+        (count(Fate::Failed), "failed"),
+        (count(Fate::Skipped), "skipped"),
+        (quarantined.len(), "quarantined"),
+    ];
+    counts
+        .extend(others.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")));
+    let errors = match build.errors.len() {
+        0 => String::new(),
+        errors => format!("; {} outside of tests", text::count(errors, "error")),
+    };
+    let seed = build.seed.map_or(String::new(), |seed| format!(" (seed {seed})"));
+    let _ = writeln!(out, "{}: {}{errors}{seed}", text::count(build.tests.len(), "test"), counts.join(", "));
+    out
+}
+
+fn heading(out: &mut String, title: &str, count: usize, colour: AnsiColor) {
+    let style = colour.on_default().bold();
+    if count > 0 {
+        let _ = writeln!(out, "{style}{title} ({count}){style:#}\n");
+    }
+}
+
+fn describe(out: &mut String, tried: &Tried, quarantine: Option<&str>) {
+    let (test, bold) = (&tried.test, Style::new().bold());
+    let place = match test.line {
+        _ if test.file == "" => String::new(),
+        Some(line) => format!("  {}:{line}", test.file),
+        None => format!("  {}", test.file),
+    };
+    let _ = writeln!(out, "- {bold}{}{bold:#}{}", text::inert(&test.name), text::inert(&place));
+    let _ = writeln!(out, "  attempts: {}", tried.story());
+    if let Some(terms) = quarantine {
+        let _ = writeln!(out, "  quarantine: {}", text::inert(terms));
+    }
+    let failed_at =
+        tried.failures().find_map(|attempt| attempt.place.as_ref()).map(|place| format!("at {place}"));
+    for line in
+        text::inert_lines(&tried.complaint()).take(SHOWN_LINES).chain(failed_at.as_deref().map(text::inert))
+    {
+        let _ = writeln!(out, "{}", format!("  | {line}").trim_end());
+    }
+    if let Some(command) = &tried.investigate {
+        let _ = writeln!(out, "  investigate: {}", text::inert(command));
+    }
+    out.push('\n');
+}

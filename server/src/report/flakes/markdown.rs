@@ -1,0 +1,77 @@
+//! The flake report for a CI job's summary.
+
+use std::fmt::Write;
+
+use super::{Flakes, LEGEND, duration, interval, percent};
+use crate::text;
+
+pub fn markdown(flakes: &Flakes) -> String {
+    let mut out = format!("## Flaky tests\n\n{}\n", flakes.summary());
+    if !flakes.leaders.is_empty() {
+        out += "\n| Test | Flaky runs | Rate (95% interval) | Retries | Time lost | Where | Timeline |\n";
+        out += "|---|--:|--:|--:|--:|---|---|\n";
+        for leader in &flakes.leaders {
+            let (flakiness, rate) = (&leader.flakiness, leader.flakiness.rate());
+            let (strip, span) = leader.strip();
+            let _ = writeln!(
+                out,
+                "| {} {}{} | {} of {} | {} ({}) | {} | {} | {} | `{strip}` {} |",
+                literal(&leader.test.name),
+                literal(&leader.place()),
+                if leader.is_quarantined { " (quarantined)" } else { "" },
+                flakiness.flaky_runs,
+                flakiness.runs,
+                percent(rate.fraction()),
+                interval(rate),
+                flakiness.retries,
+                duration(flakiness.time_lost),
+                literal(&leader.whereabouts()),
+                literal(&span),
+            );
+        }
+        let _ = writeln!(out, "\n{}{LEGEND}", flakes.left_out().map_or(String::new(), |more| more + "\n\n"));
+    }
+    if !flakes.days.is_empty() {
+        out += "\n### Flake rate by day\n\n| Day | Runs with a flaky test | Rate | Flaky test results |\n|---|--:|--:|--:|\n";
+    }
+    for (day, tally) in flakes.latest_days() {
+        let (runs, tests) = (tally.runs, percent(tally.tests.fraction()));
+        let _ = writeln!(
+            out,
+            "| {day} | {} of {} | {} | {tests} |",
+            runs.failures,
+            runs.total,
+            percent(runs.fraction())
+        );
+    }
+    if !flakes.quarantined.is_empty() {
+        out += "\n### Quarantined\n\n| Test | Owner | Ticket | Until | History |\n|---|---|---|---|---|\n";
+    }
+    for (entry, flakiness) in &flakes.quarantined {
+        let [name, owner, ticket] = [&entry.name, &entry.owner, &entry.ticket].map(|text| literal(text));
+        let left = entry.time_left(flakes.today);
+        let _ = writeln!(
+            out,
+            "| {name} | {owner} | {ticket} | {} ({left}) | {} |",
+            entry.until,
+            flakiness.words()
+        );
+    }
+    out
+}
+
+/// Text for a table's cell that no renderer takes for markup, a link or a mention.
+///
+/// Plain words go in a code span. Anything that could end the span or the cell, or look like HTML to a
+/// lax renderer, is spelled as entities in a `<code>` element instead.
+fn literal(text: &str) -> String {
+    let text = text::inert(text);
+    if text.is_empty() {
+        return text;
+    }
+    if !text.contains(['`', '|', '<', '>', '\\', '[', ']']) {
+        return format!("`{text}`");
+    }
+    let spell = |c: char| if c.is_ascii_punctuation() { format!("&#{};", c as u32) } else { c.to_string() };
+    format!("<code>{}</code>", text.chars().map(spell).collect::<String>())
+}

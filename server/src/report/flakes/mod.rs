@@ -1,0 +1,253 @@
+//! `deflake report`: which tests are flaky, where and since when, and whether the suite is getting better.
+
+mod cluster;
+mod html;
+mod markdown;
+mod openmetrics;
+mod text;
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::civil::Date;
+use jiff::{Timestamp, tz::TimeZone};
+
+pub use html::html;
+pub use markdown::markdown;
+pub use openmetrics::openmetrics;
+pub use text::text;
+
+use crate::history::{self, Attempt, Class, Flakiness, History, KnownTest, Run};
+use crate::model::Rate;
+use crate::policy::quarantine::{Entry, Quarantine};
+use crate::text::count;
+
+/// How many states of the code a test's timeline shows.
+const TIMELINE: usize = 30;
+
+pub struct Flakes {
+    /// Most flaky runs first.
+    leaders: Vec<Leader>,
+    /// Those that the leaderboard has no room for too.
+    flaky_tests: usize,
+    total: Tally,
+    attempts: usize,
+    retries: usize,
+    time_lost: Duration,
+    /// In UTC.
+    days: BTreeMap<Date, Tally>,
+    quarantined: Vec<(Entry, Flakiness)>,
+    today: Date,
+}
+
+struct Leader {
+    test: KnownTest,
+    flakiness: Flakiness,
+    clusters: Vec<cluster::Cluster>,
+    /// Oldest first.
+    timeline: Vec<State>,
+    message: String,
+    is_quarantined: bool,
+}
+
+/// A test on one state of the code.
+struct State {
+    code: String,
+    class: Class,
+    attempts: usize,
+    failures: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    /// Of the runs, those with a flaky test.
+    runs: Rate,
+    /// Of each test in each run, the flaky ones.
+    tests: Rate,
+}
+
+impl Flakes {
+    pub fn gather(
+        history: &History,
+        quarantine: &Quarantine,
+        since: Option<Timestamp>,
+        top: usize,
+        today: Date,
+    ) -> Result<Flakes> {
+        let mut flakes_by_run: HashMap<Run, usize> = HashMap::new();
+        let mut flaky = Vec::new();
+        for test in history.tests_that_failed()? {
+            let attempts = history.attempts(&test)?;
+            for (run, _) in history::flaky_runs(&attempts, since).filter(|(_, is_flaky)| *is_flaky) {
+                *flakes_by_run.entry(run[0].run.clone()).or_default() += 1;
+            }
+            let flakiness = Flakiness::of(&attempts, since);
+            flaky.extend((flakiness.flaky_runs > 0).then_some((test, flakiness)));
+        }
+        flaky.sort_by_key(|(_, flakiness)| (std::cmp::Reverse(flakiness.flaky_runs), flakiness.runs));
+
+        let mut flakes = Flakes {
+            leaders: Vec::new(),
+            flaky_tests: flaky.len(),
+            total: Tally::default(),
+            attempts: 0,
+            retries: flaky.iter().map(|(_, flakiness)| flakiness.retries).sum(),
+            time_lost: flaky
+                .iter()
+                .map(|(_, flakiness)| flakiness.time_lost)
+                .fold(Duration::ZERO, Duration::saturating_add),
+            days: BTreeMap::new(),
+            quarantined: Vec::new(),
+            today,
+        };
+        for total in history.runs(since)? {
+            let flaky = flakes_by_run.get(&total.run).copied().unwrap_or_default();
+            let day = TimeZone::UTC.to_datetime(total.run.at).date();
+            flakes.attempts += total.attempts;
+            flakes.total.add(total.tests, flaky);
+            flakes.days.entry(day).or_default().add(total.tests, flaky);
+        }
+        for (test, flakiness) in flaky.into_iter().take(top) {
+            let attempts = history.attempts(&test)?;
+            let is_quarantined = quarantine.find(&test.key, &test.file, &test.name).is_some();
+            flakes.leaders.push(Leader::new(test, flakiness, attempts, since, is_quarantined));
+        }
+        for entry in &quarantine.entries {
+            let attempts =
+                history.test(&entry.test_key())?.map(|test| history.attempts(&test)).transpose()?;
+            flakes.quarantined.push((entry.clone(), Flakiness::of(&attempts.unwrap_or_default(), since)));
+        }
+        Ok(flakes)
+    }
+
+    fn summary(&self) -> String {
+        let runs = self.total.runs;
+        match (runs.total, self.flaky_tests) {
+            (0, _) => "No runs are recorded. deflake ci and deflake import record them.".into(),
+            (_, 0) => format!(
+                "No flaky tests in {} ({}).",
+                count(runs.total, "run"),
+                count(self.attempts, "attempt")
+            ),
+            (_, tests) => format!(
+                "{} in {} of {} ({}). Retries: {}. Time lost: {}.",
+                count(tests, "flaky test"),
+                runs.failures,
+                count(runs.total, "run"),
+                percent(runs.fraction()),
+                self.retries,
+                duration(self.time_lost),
+            ),
+        }
+    }
+
+    /// Says so if the leaderboard leaves tests out.
+    fn left_out(&self) -> Option<String> {
+        let more = self.flaky_tests - self.leaders.len();
+        (more > 0).then(|| format!("And {more} more: --top {} lists them all.", self.flaky_tests))
+    }
+
+    fn latest_days(&self) -> impl Iterator<Item = (&Date, &Tally)> {
+        self.days.iter().skip(self.days.len().saturating_sub(30))
+    }
+}
+
+impl Leader {
+    fn new(
+        test: KnownTest,
+        flakiness: Flakiness,
+        attempts: Vec<Attempt>,
+        since: Option<Timestamp>,
+        is_quarantined: bool,
+    ) -> Leader {
+        let mut states = history::by_code(&attempts);
+        states.retain(|_, attempts| {
+            attempts.iter().any(|attempt| since.is_none_or(|since| attempt.run.at >= since))
+        });
+        let timeline =
+            states.iter().skip(states.len().saturating_sub(TIMELINE)).map(|(code, attempts)| State {
+                code: code.label(),
+                class: Class::of(attempts.iter().map(|attempt| attempt.status)),
+                attempts: attempts.len(),
+                failures: attempts.iter().filter(|attempt| attempt.status.is_failure()).count(),
+            });
+        let runs: Vec<_> = history::flaky_runs(&attempts, since).collect();
+        let mut flaky_attempts = runs.iter().filter(|(_, is_flaky)| *is_flaky).flat_map(|(run, _)| *run);
+        let latest = flaky_attempts.rfind(|attempt| attempt.status.is_failure() && attempt.message.is_some());
+        Leader {
+            test,
+            flakiness,
+            clusters: cluster::find(&runs),
+            timeline: timeline.collect(),
+            message: latest.and_then(|attempt| attempt.message.clone()).unwrap_or_default(),
+            is_quarantined,
+        }
+    }
+
+    fn place(&self) -> String {
+        self.test
+            .line
+            .filter(|_| self.test.file != "")
+            .map_or(self.test.file.to_string(), |line| format!("{}:{line}", self.test.file))
+    }
+
+    fn whereabouts(&self) -> String {
+        self.clusters.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+    }
+
+    /// A character for each state of the code, then which states those were.
+    fn strip(&self) -> (String, String) {
+        let mark = |state: &State| match state.class {
+            Class::StablePass => '.',
+            Class::Flaky => '~',
+            Class::StableFail => 'F',
+            Class::Skipped => 'S',
+        };
+        let span = match &self.timeline[..] {
+            [first, .., last] => {
+                let flaky = self.timeline.iter().rfind(|state| state.class == Class::Flaky);
+                let flaky = flaky.map_or(String::new(), |state| format!(", last flaky on {}", state.code));
+                format!("{} to {}{flaky}", first.code, last.code)
+            }
+            states => states.iter().map(|state| state.code.as_str()).collect(),
+        };
+        (self.timeline.iter().map(mark).collect(), span)
+    }
+}
+
+const LEGEND: &str =
+    "A timeline has a mark for each commit, oldest first: . passed, ~ flaky, F failed, S skipped.";
+
+impl Tally {
+    fn add(&mut self, tests: usize, flaky: usize) {
+        self.runs.total += 1;
+        self.runs.failures += usize::from(flaky > 0);
+        self.tests.total += tests.max(flaky);
+        self.tests.failures += flaky;
+    }
+}
+
+fn percent(fraction: f64) -> String {
+    let digits = match fraction * 100.0 {
+        0.0 | 10.0.. => 0,
+        1.0.. => 1,
+        0.01.. => 2,
+        _ => 4,
+    };
+    format!("{:.digits$}%", fraction * 100.0)
+}
+
+/// "3.0% to 15%".
+fn interval(rate: Rate) -> String {
+    let (low, high) = rate.interval();
+    format!("{} to {}", percent(low), percent(high))
+}
+
+fn duration(duration: Duration) -> String {
+    match duration.as_secs() {
+        ..60 => format!("{:.1}s", duration.as_secs_f64()),
+        seconds @ ..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {}m", seconds / 3600, seconds / 60 % 60),
+    }
+}

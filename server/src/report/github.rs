@@ -1,0 +1,74 @@
+//! Annotations for GitHub Actions: one workflow command a line.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::prose;
+use crate::model::Investigation;
+use crate::policy::retry::{Build, Fate};
+use crate::text;
+
+/// An error for each test that failed, and a warning on each line that leaked.
+pub fn investigation(investigation: &Investigation) -> String {
+    let mut out = Annotations::default();
+    for finding in investigation.findings.iter().chain(&investigation.culprit_findings) {
+        let place = finding.test.as_ref().map(|test| &test.place);
+        let at =
+            |place: Option<&crate::model::Place>| place.map(|place| (place.file.clone(), Some(place.line)));
+        if let Some(headline) = prose::headline(finding) {
+            out.add("error", at(place), finding.name(), &format!("{headline}\n{}", prose::details(finding)));
+        }
+        for leak in &finding.leaks {
+            out.add(
+                "warning",
+                at(leak.place.as_ref().or(place)),
+                &format!("Leak: {}", finding.name()),
+                &leak.message,
+            );
+        }
+    }
+    out.text
+}
+
+/// `folder` is the project's place in its repository, from whose root GitHub reads paths.
+pub fn build(build: &Build, folder: &Utf8Path, flaky_fails: bool) -> String {
+    let mut out = Annotations::default();
+    for error in &build.errors {
+        out.add("error", None, "deflake", error);
+    }
+    for tried in &build.tests {
+        let (level, label) = match (tried.fate(), &tried.quarantine) {
+            (Fate::Passed | Fate::Skipped, _) => continue,
+            (_, Some(_)) => ("notice", "Quarantined"),
+            (Fate::Flaky, None) => (if flaky_fails { "error" } else { "warning" }, "Flaky"),
+            (Fate::Failed, None) => ("error", "Failed"),
+        };
+        let test = &tried.test;
+        let mut message = format!("Attempts: {}\n{}", tried.story(), tried.complaint());
+        message.extend(tried.investigate.iter().map(|command| format!("\nInvestigate: {command}")));
+        let at = (test.file != "").then(|| (folder.join(&test.file), test.line));
+        out.add(level, at, &format!("{label}: {}", test.name), &message);
+    }
+    out.text
+}
+
+#[derive(Default)]
+struct Annotations {
+    text: String,
+}
+
+impl Annotations {
+    fn add(&mut self, level: &str, at: Option<(Utf8PathBuf, Option<u32>)>, title: &str, message: &str) {
+        let mut properties = Vec::new();
+        if let Some((file, line)) = at {
+            properties.push(format!("file={}", property(file.as_str())));
+            properties.extend(line.map(|line| format!("line={line}")));
+        }
+        properties.push(format!("title={}", property(title)));
+        let lines: Vec<_> = text::inert_lines(message.trim()).map(|line| line.replace('%', "%25")).collect();
+        self.text += &format!("::{level} {}::{}\n", properties.join(","), lines.join("%0A"));
+    }
+}
+
+fn property(value: &str) -> String {
+    text::inert(value).replace('%', "%25").replace(':', "%3A").replace(',', "%2C")
+}

@@ -1,0 +1,8 @@
+//! Findings, builds and the history, in each output format. Users' text stays text in all of them.
+
+pub mod attempts;
+pub mod build;
+pub mod flakes;
+pub mod github;
+pub mod junit;
+mod prose;
