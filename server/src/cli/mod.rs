@@ -22,6 +22,7 @@ use clap::{Parser, Subcommand};
 /// Find out why a Ruby test is flaky: how often it fails, which test breaks it, and through which state.
 #[derive(Parser)]
 #[command(name = "deflake", version, args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+#[group(skip)]
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
