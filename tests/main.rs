@@ -1,3 +1,4 @@
 //! The binary, driven from outside, against real Ruby.
 
+mod lsp;
 mod support;

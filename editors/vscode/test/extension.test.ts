@@ -1,0 +1,158 @@
+// Uses VS Code as a person would, in a copy of tests/fixtures/shop. script/test-editors runs this.
+
+import assert from "node:assert/strict";
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+
+import { given, waitUntil, Workbench, writeSettings } from "./workbench";
+
+const project = given("PROJECT");
+const secondRoot = join(project, "../billing");
+const read = (path: string): string => readFileSync(join(project, path), "utf8");
+
+type Step = (editor: Workbench) => Promise<void>;
+
+const steps: Record<string, Step> = {
+  "an untrusted workspace starts nothing": async (editor) => {
+    await editor.page.getByRole("button", { name: /No, I don't trust/ }).click();
+    await editor.pick("invoice_spec.rb");
+    await editor.code("prints dollars").waitFor();
+    await editor.page.keyboard.press("Control+P");
+    await editor.page.locator(".quick-input-box input").fill(">Deflake: Show Log");
+    await editor.page.locator(".quick-input-list .monaco-list-row").first().waitFor();
+    assert.equal(await editor.page.locator(".quick-input-list .monaco-list-row", { hasText: "Deflake" }).count(), 0);
+    await editor.page.keyboard.press("Escape");
+
+    await editor.pick(">Workspaces: Manage Workspace Trust");
+    await editor.page.getByRole("button", { name: /^Trust\b/ }).first().click();
+    await editor.page.getByText("You trust this workspace").waitFor();
+    await editor.pick(">View: Close Editor");
+  },
+
+  "a missing server is explained, and the bundled one is found": async (editor) => {
+    await editor.page.locator(".notification-toast", { hasText: "deflake.path names /no/such/deflake" }).waitFor();
+    const bundle = join(given("SCRATCH"), "extensions/deflake.deflake-" + given("npm_package_version"), "server");
+    mkdirSync(bundle);
+    symlinkSync(given("SERVER"), join(bundle, "deflake"));
+    writeSettings("Machine", {});
+    await editor.lens("Deflake this test").waitFor();
+    await editor.pick(">Notifications: Clear All Notifications");
+  },
+
+  "a click saves the file, and a clean file suggests the suite": async (editor) => {
+    await editor.code("frozen_string_literal").click();
+    await editor.page.keyboard.press("Control+End");
+    await editor.page.keyboard.press("Backspace");
+    await editor.page.locator(".tab.active.dirty").waitFor();
+    await editor.lens("Deflake this test").click();
+    await editor.lens("stable: 0 of 20 failed").waitFor();
+    assert.ok(read("spec/invoice_spec.rb").endsWith("end"));
+  },
+
+  "the suite gives the verdict, and the leak in a file that is not open": async (editor) => {
+    await editor.lens("Deflake against the whole suite").click();
+    await editor.lens("of 20 after settings_spec.rb:4").waitFor();
+    await editor.page.locator(".squiggly-warning").waitFor({ state: "attached" });
+    await editor.pick(">Notifications: Clear All Notifications");
+    await editor.page.keyboard.press("Control+Shift+M");
+    await editor.page.locator(".markers-panel .monaco-list-row", { hasText: "Leak:" }).waitFor();
+    await editor.page.locator(".statusbar-item", { hasText: "Deflake" }).waitFor({ state: "detached" });
+    await editor.screenshot(join(given("SCREENSHOTS"), "vscode.png"));
+  },
+
+  "the hover has the state and the command": async (editor) => {
+    await editor.code("prints dollars").hover();
+    const hover = editor.page.locator(".monaco-hover", { hasText: "Reproduce:" });
+    await hover.filter({ hasText: "Shop.@currency" }).waitFor();
+    await editor.screenshot(join(given("SCREENSHOTS"), "vscode-hover.png"));
+    await editor.page.mouse.move(0, 0);
+    await hover.waitFor({ state: "hidden" });
+  },
+
+  "the related location and the lens both jump to the culprit": async (editor) => {
+    await editor.page.locator(".markers-panel .monaco-list-row", { hasText: "Culprit: Settings" }).dblclick();
+    await editor.activeTab("settings_spec.rb").waitFor();
+    await editor.pick("invoice_spec.rb");
+    await editor.lens("after settings_spec.rb:4").click();
+    await editor.activeTab("settings_spec.rb").waitFor();
+    await editor.page.locator(".statusbar-item", { hasText: "Ln 4, Col 1" }).waitFor();
+  },
+
+  "the verified patch is a quick fix": async (editor) => {
+    await editor.lens("leaks Shop.@currency").waitFor();
+    await editor.pick(">Auto Fix");
+    await editor.page.locator(".tab.active.dirty").waitFor();
+    await editor.lens("(out of date)").waitFor();
+    await editor.pick(">File: Revert File");
+  },
+
+  "a second root has its own project": async (editor) => {
+    await editor.pick("tax_spec.rb");
+    await editor.activeTab("tax_spec.rb").waitFor();
+    await editor.pick(">Deflake: Run on This File");
+    await editor.lens("stable: 0 of 3 failed").waitFor();
+  },
+
+  "the lens and the palette both cancel a job": async (editor) => {
+    await editor.pick("endless_spec.rb");
+    await editor.code("never ends").click();
+    for (const cancel of [() => editor.lens("Cancel").click(), () => editor.pick(">Deflake: Cancel")]) {
+      const pid = await startEndlessTest(editor);
+      rmSync(join(project, "pids"));
+      await editor.page.locator(".statusbar-item", { hasText: "Deflake endless_spec.rb:4" }).waitFor();
+      await cancel();
+      await waitUntil("the test stops", () => !isRunning(pid));
+      await editor.lens("Deflake this test").waitFor();
+    }
+    await startEndlessTest(editor);
+  },
+
+  "the log has the jobs": async (editor) => {
+    await editor.pick(">Deflake: Show Log");
+    await editor.page.locator(".output-view .view-line", { hasText: "invoice_spec.rb:4" }).first().waitFor();
+  },
+};
+
+async function startEndlessTest(editor: Workbench): Promise<number> {
+  await editor.pick(">Deflake: Run on the Test at the Cursor");
+  await waitUntil("the endless test runs", () => existsSync(join(project, "pids")));
+  return parseInt(read("pids"));
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+function prepareWorkspace(): string {
+  writeFileSync(join(project, "deflake.toml"), "runs = 20\n");
+  mkdirSync(join(secondRoot, "spec"), { recursive: true });
+  writeFileSync(join(secondRoot, "deflake.toml"), "runs = 3\n");
+  writeFileSync(join(secondRoot, "spec/tax_spec.rb"), 'RSpec.describe "Tax" do\n  it("adds") { 1 + 1 }\nend\n');
+  writeSettings("Machine", { "deflake.path": "/no/such/deflake" });
+  const file = join(project, "../store.code-workspace");
+  writeFileSync(file, JSON.stringify({ folders: [{ path: project }, { path: secondRoot }] }));
+  return file;
+}
+
+async function main(): Promise<void> {
+  const workspace = prepareWorkspace();
+  const editor = await Workbench.start();
+  try {
+    await editor.openWorkspace(workspace);
+    for (const [name, step] of Object.entries(steps)) {
+      await step(editor);
+      console.log(`ok: ${name}`);
+    }
+  } catch (error) {
+    await editor.screenshot(join(given("SCREENSHOTS"), "failure.png"));
+    throw error;
+  } finally {
+    await editor.close();
+  }
+}
+
+void main();
