@@ -152,3 +152,12 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(20));
     }
 }
+
+/// The folder of a program that `script/setup` installs.
+pub fn tool(name: &str) -> PathBuf {
+    let folder = |variable| std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let cache = folder("XDG_CACHE_HOME").unwrap_or_else(|| folder("HOME").unwrap().join(".cache"));
+    let tool = folder("DEFLAKE_TOOLS").unwrap_or_else(|| cache.join("deflake-tools")).join(name);
+    assert!(tool.exists(), "{} is missing: run script/setup", tool.display());
+    tool
+}

@@ -15,12 +15,14 @@ mod rules;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::changed::{self, Change, ChangedTests};
 use super::quarantine::{self, Quarantine, Standing};
 use crate::job::{self, Caller, LeakPolicy, Request, Settings, Suite, WarmWorkers};
-use crate::model::{Event, Failure, Order, Outcome, Progress, Status, Test, TestRef, Trial, Verdict};
+use crate::model::{
+    Event, Failure, Framework, Order, Outcome, Progress, Status, Test, TestRef, Trial, Verdict,
+};
 use crate::project::{Project, Target};
 use panel::Panel;
 use roll::{Roll, Seat};
@@ -143,33 +145,39 @@ impl Judge<'_> {
     }
 
     fn run_suite(&self, roll: &Roll, decision: &mut Decision) -> Result<Vec<Outcome>> {
-        let mut outcomes = Vec::new();
         if roll.paths.is_empty() {
-            return Ok(outcomes);
+            return Ok(Vec::new());
         }
         self.progress("running the suite", 0, 1);
-        let targets = changed::targets(roll.paths.iter());
-        for suite in Suite::open(&self.rules.project, &targets, self.settings, self.caller)? {
-            let files = suite.files.clone();
-            let outcome = suite.run(&Trial {
-                files,
+        let outcomes = self.run_all(&self.rules.project, roll.paths.iter())?;
+        for (framework, outcome) in &outcomes {
+            for error in &outcome.errors {
+                decision
+                    .block(format!("the {framework} suite has an error outside of tests: {}", gist(error)));
+            }
+            if !outcome.finished && outcome.errors.is_empty() {
+                decision.block(format!("the {framework} suite did not run to its end"));
+            }
+        }
+        Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
+    }
+
+    /// Runs these files and folders as the project's own settings would.
+    fn run_all(
+        &self,
+        project: &Project,
+        paths: impl Iterator<Item = impl AsRef<Utf8Path>>,
+    ) -> Result<Vec<(Framework, Outcome)>> {
+        let run = |suite: &Suite| {
+            let trial = Trial {
+                files: suite.files.clone(),
                 order: Order::Configured,
                 seed: self.seed(),
                 ..Trial::default()
-            })?;
-            for error in &outcome.errors {
-                decision.block(format!(
-                    "the {} suite has an error outside of tests: {}",
-                    suite.framework,
-                    gist(error)
-                ));
-            }
-            if !outcome.finished && outcome.errors.is_empty() {
-                decision.block(format!("the {} suite did not run to its end", suite.framework));
-            }
-            outcomes.push(outcome);
-        }
-        Ok(outcomes)
+            };
+            Ok((suite.framework, suite.run(&trial)?))
+        };
+        Suite::open(project, &changed::targets(paths), self.settings, self.caller)?.iter().map(run).collect()
     }
 
     fn run_properties(&self, properties: &[TestRef], decision: &mut Decision) -> Result<()> {

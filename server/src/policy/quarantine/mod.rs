@@ -5,6 +5,8 @@ pub mod choose;
 pub mod edit;
 pub mod notify;
 pub mod propose;
+#[cfg(test)]
+mod tests;
 
 use anyhow::{Context, Result, ensure};
 use camino::{Utf8Path, Utf8PathBuf};

@@ -187,3 +187,6 @@ fn gitlab_glob(pattern: &str) -> String {
 fn without_braces(pattern: &str) -> String {
     pattern.replace('{', "\\{").replace('}', "\\}")
 }
+
+#[cfg(test)]
+mod tests;
