@@ -24,7 +24,7 @@ const SHARED: &[&str] = &["shared_examples", "shared_examples_for", "shared_cont
 #[rustfmt::skip]
 const HELPERS: &[&str] = &[
     "let", "let!", "subject", "subject!", "given", "given!", "before", "after", "around", "background",
-    "setup", "teardown", "matcher", "define_method", "include_context", "include_examples", "class_eval",
+    "setup", "teardown", "matcher", "define_method", "include_context", "include_examples",
 ];
 const MAX_DEPTH: usize = 300;
 
@@ -59,8 +59,8 @@ struct Scope<'a> {
     namespace: &'a str,
     /// Here `def test_x` is only a helper.
     rspec: bool,
-    /// Inside a test or a hook, which is read only because a missing `end` may have swallowed other tests.
-    swallowed: bool,
+    /// Inside what may be a test's body, where only the frameworks' own words count as declarations.
+    in_body: bool,
     depth: usize,
 }
 
@@ -89,9 +89,10 @@ impl Reader<'_> {
         }
     }
 
+    /// A missing `end` makes a test or a hook swallow the tests after it.
     fn descend_if_broken(&mut self, node: &Node, scope: Scope) {
         if self.outline.broken {
-            self.descend(node, Scope { swallowed: true, ..scope });
+            self.descend(node, Scope { in_body: true, ..scope });
         }
     }
 
@@ -112,7 +113,7 @@ impl Reader<'_> {
         let (kind, keyword) = if is_module { (Kind::Shared, "module") } else { (Kind::Group, "class") };
         let index = self.push(kind, keyword, name.clone(), node, body.as_ref(), scope);
         if let Some(body) = &body {
-            self.visit(body, Scope { group: Some(index), namespace: &name, swallowed: false, ..scope });
+            self.visit(body, Scope { group: Some(index), namespace: &name, in_body: false, ..scope });
         }
         let holds_tests = self.outline.items[index + 1..].iter().any(|item| {
             item.parent == Some(index) && (item.kind == Kind::Test || !is_module && item.keyword != "class")
@@ -145,23 +146,25 @@ impl Reader<'_> {
 
     fn call(&mut self, call: &CallNode, scope: Scope) {
         let (node, word) = (call.as_node(), text(call.name().as_slice()));
-        let on_rspec =
-            call.receiver().is_some_and(|receiver| constant(&receiver).as_deref() == Some("RSpec"));
-        if call.receiver().is_some_and(|receiver| receiver.as_self_node().is_none()) && !on_rspec {
+        let receiver = call.receiver().filter(|receiver| receiver.as_self_node().is_none());
+        let module = receiver.as_ref().and_then(constant);
+        let in_group = scope.group.is_some();
+        // `RSpec.describe`, or a library's own spelling of it, opens a file's outermost group.
+        if receiver.is_some() && (module.is_none() || in_group && module.as_deref() != Some("RSpec")) {
             return self.descend(&node, scope);
         }
         let arguments: Vec<_> = call.arguments().iter().flat_map(|list| list.arguments().iter()).collect();
         let has_block = call.block().is_some();
         let body = call.block().and_then(|block| block.as_block_node()?.body());
         let label = label(&arguments);
-        let starts_with_string = arguments.first().is_some_and(is_string);
-        let inside =
-            |index| Scope { group: Some(index), rspec: scope.rspec || on_rspec, swallowed: false, ..scope };
+        let rspec = scope.rspec || module.as_deref() == Some("RSpec");
+        let inside = |index| Scope { group: Some(index), rspec, in_body: false, ..scope };
         let is = |words: &[&str]| words.contains(&word.as_str());
-
-        let in_group = scope.group.is_some();
-        let known_test = is(TESTS) && (has_block || !arguments.is_empty() && !scope.swallowed)
+        let known_test = is(TESTS) && (has_block || !arguments.is_empty() && !scope.in_body)
             || word == "define_method" && label.starts_with("test_");
+        let like_a_macro =
+            has_block && arguments.first().is_some_and(is_string) || self.macros.contains(&word);
+
         if is(GROUPS) && has_block || is(SHARED) || is(INCLUSIONS) && in_group {
             let kind = if is(SHARED) { Kind::Shared } else { Kind::Group };
             let label = if is(INCLUSIONS) { format!("behaves like {label}") } else { label };
@@ -170,18 +173,17 @@ impl Reader<'_> {
         } else if known_test && (in_group || self.outline.broken) {
             self.push(Kind::Test, &word, label, &node, body.as_ref(), scope);
             self.descend_if_broken(&node, scope);
-        } else if is(HELPERS) && word != "class_eval" {
+        } else if is(HELPERS) {
             self.descend_if_broken(&node, scope);
-        } else if in_group
-            && !scope.swallowed
-            && !is(HELPERS)
-            && (has_block && starts_with_string || self.macros.contains(&word))
-        {
-            // A project's macro is a group if it holds tests, and else a test.
+        } else if like_a_macro && !scope.in_body {
+            // A project's macro is a group if it holds tests. Else, inside a group, it is a test.
             let index = self.push(Kind::Group, &word, label, &node, body.as_ref(), scope);
-            self.descend(&node, Scope { swallowed: true, ..inside(index) });
-            if self.outline.items.len() == index + 1 {
-                self.outline.items[index].kind = Kind::Test;
+            self.descend(&node, Scope { in_body: true, ..inside(index) });
+            let holds_tests = self.outline.items.len() > index + 1;
+            match (holds_tests, in_group) {
+                (true, _) => {}
+                (false, true) => self.outline.items[index].kind = Kind::Test,
+                (false, false) => self.dissolve(index),
             }
         } else {
             self.descend(&node, scope);

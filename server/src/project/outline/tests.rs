@@ -105,6 +105,12 @@ fn reads_minitest_in_every_style() {
 }
 
 #[test]
+fn a_librarys_own_outer_group_counts_only_if_it_holds_tests() {
+    let source = "Dir.chdir('tmp') { clean }\nSuite.spec 'text' do\n  it('reads') {}\nend\n";
+    assert_eq!(drawn(source), ["Group text 2-4", "  Test reads 3-3"]);
+}
+
+#[test]
 fn gives_comments_and_byte_ranges_however_the_file_was_saved() {
     for source in [RSPEC.to_owned(), format!("\u{feff}{}", RSPEC.replace('\n', "\r\n"))] {
         assert_eq!(drawn(&source), drawn(RSPEC));
