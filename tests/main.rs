@@ -1,4 +1,5 @@
 //! The binary, driven from outside, against real Ruby.
 
+mod history;
 mod lsp;
 mod support;

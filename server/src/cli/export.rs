@@ -21,7 +21,9 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<u8> {
     let store = History::read(&Project::here()?)?;
     let since = arguments.since.map(history::ago);
-    if history::export::write(&store, since, arguments.run.as_deref(), output::stdout())? == 0 {
+    // Not `output::stdout`, which would drop some characters from keys.
+    let out = std::io::BufWriter::new(std::io::stdout().lock());
+    if history::export::write(&store, since, arguments.run.as_deref(), out)? == 0 {
         output::note("there are no attempts to export");
     }
     Ok(CLEAN)

@@ -12,6 +12,8 @@ use crate::model::Framework;
 
 static GO_NAME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^((Test|Example|Fuzz|Benchmark)\S*|\[(build|setup) failed\])$").unwrap());
+static GO_BANNER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^\s*(=== [A-Z]+|--- FAIL:) .*\n?").unwrap());
 static SCRIPT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\.[cm]?[jt]sx?$").unwrap());
 static RETRY_HEADING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^\s*Retry #\d+ ─+\s*$").unwrap());
 static ATTACHMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[\[ATTACHMENT\|(.+?)\]\]").unwrap());
@@ -111,8 +113,12 @@ fn identify(producer: Producer, suite: &Suite, case: &Case) -> Test {
         Producer::Go => test.name = format!("{class_or_suite}.{name}"),
         Producer::Nextest => test.name = format!("{class_or_suite} {name}"),
         Producer::Jest if name.contains(class) => test.name = name.trim().to_owned(),
+        // Vitest, and Jest with a common template.
+        Producer::Jest | Producer::Unknown if SCRIPT.is_match(class) && class.contains('/') => {
+            test.file = Some(path(class));
+        }
         Producer::Jest | Producer::Unknown => {
-            if !class.is_empty() && class != name {
+            if !name.ends_with(class) {
                 test.name = format!("{class} {name}");
             }
         }
@@ -155,6 +161,7 @@ fn failed(producer: Producer, marks: &[&Mark]) -> Attempt {
     let first = marks[0];
     let text = marks.iter().map(|mark| mark.text.trim()).collect::<Vec<_>>().join("\n\n");
     let (mut error_type, mut message) = (first.attributes.text("type"), first.attributes.text("message"));
+    let without_banners;
     match producer {
         // Its type is the test's name, and its message is cut to one line.
         Producer::Minitest => {
@@ -162,7 +169,16 @@ fn failed(producer: Producer, marks: &[&Mark]) -> Attempt {
             message = text.split_once("]:\n").map_or(message, |(_, whole)| whole);
         }
         // Its message is always "Failed".
-        Producer::Go if !text.is_empty() => message = "",
+        Producer::Go if !text.is_empty() => {
+            without_banners = GO_BANNER.replace_all(&text, "");
+            message = &without_banners;
+        }
+        // Older versions give the test's title as the message, and again as the text's first line.
+        Producer::Playwright if error_type == "FAILURE" => {
+            error_type = "";
+            let mut lines = text.lines().skip(1).map(str::trim);
+            message = lines.find(|line| !line.is_empty()).unwrap_or(message);
+        }
         // Its message holds a thread's id, and not what the panic said.
         Producer::Nextest if message.contains("panicked at") => {
             let said = text.split_once('\n').map_or(message, |(_, rest)| rest);

@@ -24,8 +24,8 @@ pub fn scan(stream: Stream, survey: &mut Survey, sink: Sink) -> Result<About> {
         match reader.read_event_into(&mut buffer).with_context(at)? {
             Event::Start(tag) => walk.open(&tag).with_context(at)?,
             Event::End(_) => walk.close(survey, sink)?,
-            Event::Text(text) => walk.text(&text),
-            Event::CData(text) => walk.text(&text),
+            Event::Text(text) => walk.text(&text.xml10_content()),
+            Event::CData(text) => walk.text(&text.xml10_content()),
             Event::GeneralRef(reference) => walk.text(&resolve(&reference).with_context(at)?),
             Event::DocType(declaration) if declaration.contains("<!ENTITY") => {
                 bail!("it declares XML entities, which are never expanded")

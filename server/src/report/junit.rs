@@ -1,6 +1,7 @@
 //! JUnit XML, with a `<flakyFailure>` for each failed attempt of a test that passed.
 
 use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestRerun, TestSuite};
+use regex::Regex;
 
 use super::prose;
 use crate::import::{Attempt, Status};
@@ -115,7 +116,9 @@ fn document<'a>(cases: impl Iterator<Item = (&'a str, TestCase)>, seed: Option<u
     }
     let mut report = Report::new("deflake");
     report.add_test_suites(suites.into_iter().map(|(_, suite)| suite));
-    report.to_string().expect("writing to memory cannot fail")
+    let document = report.to_string().expect("writing to memory cannot fail");
+    // In a CI log, a line that begins with "::" is a command.
+    Regex::new(r"(?m)^(\s*)::").unwrap().replace_all(&document, "$1&#58;:").into_owned()
 }
 
 /// Also without the two characters that XML cannot hold and that are not control characters.

@@ -1,0 +1,138 @@
+//! The database: what counts as the same code, many writers, kills, versions and `keep`.
+
+use std::process::Stdio;
+
+use super::*;
+use crate::support::{BINARY, wait_until};
+
+const STORE: &str = ".deflake/history.sqlite3";
+
+fn classes(sandbox: &Sandbox) -> Vec<String> {
+    history(sandbox)
+        .json()
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|entry| entry["class"].as_str().unwrap().into())
+        .collect()
+}
+
+#[test]
+fn reading_creates_nothing() {
+    let sandbox = Sandbox::new(&[]);
+    assert_eq!(history(&sandbox).stdout, "[]\n");
+    assert_eq!(sandbox.deflake(&["export"]).exits(0).stdout, "");
+    sandbox.deflake(&["report"]).exits(0).prints("No runs");
+    assert!(!sandbox.root.join(".deflake").exists());
+}
+
+#[test]
+fn a_changed_work_tree_is_other_code_but_what_tests_leave_is_not() {
+    let sandbox = Sandbox::new(&[("lib/a.rb", "1")]);
+    let commit = sandbox.commit();
+    import(&sandbox, &[("adds", "F")], &["--run", "1"]);
+    sandbox.write("lib/a.rb", "2");
+    import(&sandbox, &[("adds", "P")], &["--run", "2"]);
+    sandbox.write("lib/a.rb", "1");
+    sandbox.write("lib/new.rb", "");
+    import(&sandbox, &[("adds", "P")], &["--run", "3"]);
+    assert_eq!(classes(&sandbox), ["stable-fail", "stable-pass", "stable-pass"]);
+    let entries = history(&sandbox).json();
+    assert_eq!((&entries[0]["commit"], &entries[0]["tree"]), (&commit.as_str().into(), &Value::Null));
+    assert_ne!(entries[1]["tree"], entries[2]["tree"]);
+
+    sandbox.shell("rm lib/new.rb; mkdir tmp; touch tmp/made.rb out.csv").exits(0);
+    import(&sandbox, &[("adds", "P")], &["--run", "4"]);
+    import(&sandbox, &[("adds", "P")], &["--run", "5", "--commit", &commit[..8]]);
+    assert_eq!(stories(&sandbox), ["adds: FPP", "adds: P", "adds: P"]);
+    assert!(!sandbox.git(&["status", "--short"]).contains(".deflake"));
+}
+
+#[test]
+fn without_git_an_edit_is_other_code_too() {
+    let sandbox = Sandbox::new(&[("lib/a.rb", "1")]);
+    import(&sandbox, &[("adds", "F")], &[]);
+    sandbox.write("lib/a.rb", "2");
+    import(&sandbox, &[("adds", "P")], &[]);
+    assert_eq!(classes(&sandbox), ["stable-fail", "stable-pass"]);
+}
+
+#[test]
+fn many_processes_write_at_once_to_a_new_store() {
+    let sandbox = Sandbox::new(&[("report.xml", &junit(&[("adds", "FP")]))]);
+    let start = |worker: u32| {
+        let mut command = sandbox.command(BINARY);
+        command.args(["import", "report.xml", "--run", "1", "--worker", &worker.to_string()]);
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    for child in (0..12).map(start).collect::<Vec<_>>() {
+        Ran::from(child.wait_with_output().unwrap()).exits(0);
+    }
+    let entry = history(&sandbox).entry("adds");
+    assert_eq!(story(&entry), "FP".repeat(12));
+    assert_eq!(entry["attempts"][23]["attempt"], 24);
+}
+
+#[test]
+fn a_kill_in_mid_write_loses_nothing_that_was_recorded() {
+    let sandbox = Sandbox::new(&[]);
+    import(&sandbox, &[("before", "FP")], &[]);
+    sandbox.write("first.xml", junit(&[("during", "P")]));
+    sandbox.shell("mkfifo stalls.xml").exits(0);
+    let mut command = sandbox.command(BINARY);
+    command.args(["import", "first.xml", "stalls.xml"]).stderr(Stdio::null());
+    let mut writer = command.spawn().unwrap();
+    // It opens the pipe after it has written the first report, and before it commits.
+    let pipe = sandbox.root.join("stalls.xml");
+    let opening = std::thread::spawn(|| std::fs::File::options().write(true).open(pipe).unwrap());
+    wait_until("the import reaches its second file", || opening.is_finished());
+    assert_eq!(stories(&sandbox), ["before: FP"], "a reader does not wait for the writer");
+    writer.kill().unwrap();
+    writer.wait().unwrap();
+
+    sandbox.deflake(&["import", "first.xml"]).exits(0);
+    assert_eq!(stories(&sandbox), ["before: FP", "during: P"]);
+}
+
+#[test]
+fn a_newer_or_damaged_store_is_refused_untouched() {
+    let sandbox = Sandbox::new(&[]);
+    import(&sandbox, &[("adds", "P")], &[]);
+    rusqlite::Connection::open(sandbox.root.join(STORE))
+        .unwrap()
+        .pragma_update(None, "user_version", 99)
+        .unwrap();
+    let newer = std::fs::read(sandbox.root.join(STORE)).unwrap();
+    for (bytes, reason) in [(newer, "upgrade deflake"), (vec![b'x'; 8192], "not a database")] {
+        sandbox.write(STORE, &bytes);
+        for command in [&["import", "report.xml"][..], &["history"], &["report"], &["export"]] {
+            sandbox.deflake(command).exits(2).says(STORE).says(reason);
+        }
+        sandbox.deflake(&["ci", "--report", "report.xml"]).exits(0).prints("1 passed").says("not recorded");
+        assert_eq!(std::fs::read(sandbox.root.join(STORE)).unwrap(), bytes);
+    }
+}
+
+#[test]
+fn a_full_disk_is_a_clear_error_and_keeps_the_store_sound() {
+    let sandbox = Sandbox::new(&[]);
+    import(&sandbox, &[("before", "P")], &[]);
+    let names: Vec<_> = (0..3000).map(|number| format!("test number {number}")).collect();
+    sandbox.write("big.xml", junit(&names.iter().map(|name| (name.as_str(), "P")).collect::<Vec<_>>()));
+    let with_little_room =
+        |command| sandbox.shell(&format!("trap '' XFSZ; ulimit -f 200; exec '{BINARY}' {command}"));
+    with_little_room("import big.xml").exits(2).says("cannot write to the history");
+    with_little_room("ci --report big.xml").exits(0).prints("3000 passed").says("not recorded");
+    assert_eq!(stories(&sandbox), ["before: P"]);
+}
+
+#[test]
+fn old_attempts_go_only_when_keep_says_so() {
+    let sandbox = Sandbox::new(&[]);
+    import(&sandbox, &[("old", "P"), ("both", "F")], &["--at", "2001-01-01", "--commit", "a"]);
+    import(&sandbox, &[("both", "P")], &["--commit", "a"]);
+    assert_eq!(stories(&sandbox), ["both: FP", "old: P"]);
+    sandbox.write("deflake.toml", "[history]\nkeep = \"90d\"\n");
+    import(&sandbox, &[("new", "P")], &["--commit", "a"]);
+    assert_eq!(stories(&sandbox), ["both: P", "new: P"]);
+}
