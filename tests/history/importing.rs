@@ -169,6 +169,15 @@ fn files_as_people_save_them_read_the_same() {
 }
 
 #[test]
+fn the_order_of_json_keys_does_not_matter() {
+    let file = sample("rspec-json/retry-verbose.json");
+    let report: Value = serde_json::from_str(&std::fs::read_to_string(&file).unwrap()).unwrap();
+    let reversed =
+        ["summary", "examples", "messages"].map(|key| format!("{key:?}: {}", report[key])).join(",");
+    assert_eq!(stories_of(&format!("{{{reversed}}}")), stories(&imported(&file).0));
+}
+
+#[test]
 fn defaults_come_from_ci_and_flags_outrank_them() {
     let sandbox = Sandbox::new(&[("a.xml", &junit(&[("a", "P")])), ("b.xml", &junit(&[("b", "P")]))]);
     let in_ci = |arguments: &[&str]| {

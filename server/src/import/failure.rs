@@ -61,7 +61,7 @@ pub fn overwritten() -> Attempt {
 /// Without colour codes, carriage returns and outer white space, and no longer than [`KEPT_TEXT`].
 pub fn clean(text: &str) -> String {
     let text = &text[..text.floor_char_boundary(KEPT_TEXT)];
-    anstream::adapter::strip_str(text).to_string().replace("\r\n", "\n").trim().to_owned()
+    anstream::adapter::strip_str(text).to_string().replace("\r\n", "\n").replace('\r', "\n").trim().to_owned()
 }
 
 fn head(text: &str) -> String {

@@ -48,8 +48,9 @@ impl<'de> Visitor<'de> for &mut Walk<'_, '_> {
             match key.as_str() {
                 "messages" => {
                     messages = map.next_value()?;
-                    if !survey.done {
+                    if !survey.done && !survey.came_late {
                         survey.rspec = rspec::Retries::in_messages(&messages);
+                        survey.came_late = about.producer == Producer::Rspec;
                     }
                 }
                 "examples" => {
@@ -59,7 +60,7 @@ impl<'de> Visitor<'de> for &mut Walk<'_, '_> {
                     }))?;
                 }
                 "seed" => about.seed = map.next_value::<serde_json::Value>()?.to_string().parse().ok(),
-                "summary" if about.producer == Producer::Rspec => summary = Some(map.next_value()?),
+                "summary" => summary = Some(map.next_value()?),
                 "testResults" => {
                     about.producer = Producer::Jest;
                     map.next_value_seed(each(meter, stopped_by, |file: jest::File| {

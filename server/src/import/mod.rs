@@ -49,6 +49,8 @@ pub struct Reader {
 #[derive(Clone, Default)]
 struct Survey {
     done: bool,
+    /// RSpec's messages came after its examples, as when a tool has sorted the keys, so those need counting again.
+    came_late: bool,
     pytest: pytest::Census,
     rspec: rspec::Retries,
 }
@@ -63,6 +65,9 @@ impl Reader {
             Ok(())
         })
         .with_context(|| format!("cannot read the report {}", input.name))?;
+        if survey.came_late {
+            about = scan(&input, &mut survey, &mut |_| Ok(()))?;
+        }
         survey.done = true;
         about.notes.extend(twins.close());
         Ok(Reader { about, input, survey, twins })
