@@ -1,5 +1,8 @@
 //! Users' text on its way in from files and out to terminals.
 
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+
 use anyhow::{Context, Result};
 use camino::Utf8Path;
 
@@ -7,6 +10,20 @@ use camino::Utf8Path;
 pub fn read(path: &Utf8Path) -> Result<String> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {path}"))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// Writes all of a file or none of it. It keeps its permissions, and a symlink to it stays one.
+pub fn replace_file(path: &Utf8Path, contents: &str) -> Result<()> {
+    let real = path.canonicalize_utf8().unwrap_or_else(|_| path.to_owned());
+    let write = || {
+        let mut file = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
+        file.write_all(contents.as_bytes())?;
+        let mode = real.metadata().map_or(0o644, |old| old.permissions().mode());
+        file.as_file().set_permissions(std::fs::Permissions::from_mode(mode))?;
+        file.as_file().sync_all()?;
+        file.persist(&real).map(drop).map_err(|failure| failure.error)
+    };
+    write().with_context(|| format!("cannot write {path}"))
 }
 
 /// One line that cannot drive a terminal: control characters are spelled out.

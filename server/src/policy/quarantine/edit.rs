@@ -1,11 +1,8 @@
 //! Changes the quarantine file, and keeps its comments, its order and its line ends.
 
-use std::fs::{self, File};
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
 
 use anyhow::{Context, Result, bail, ensure};
-use camino::Utf8PathBuf;
 use jiff::civil::Date;
 use toml_edit::{ArrayOfTables, DocumentMut, RawString, Table, Value, value};
 
@@ -84,22 +81,13 @@ fn rewrite(project: &Project, change: impl FnOnce(&str, &Quarantine) -> Result<S
     let lock = File::open(&project.root)?;
     // Some network file systems have no locks.
     let _ = lock.lock();
-    let named = project.root.join(FILE_NAME);
-    let path: Utf8PathBuf = named.canonicalize_utf8().unwrap_or(named);
+    let path = project.root.join(FILE_NAME);
     let old = if path.exists() { text::read(&path)? } else { String::new() };
     let new = change(&old.replace("\r\n", "\n"), &Quarantine::load(project)?)?;
     Quarantine::parse(&new)
         .with_context(|| format!("cannot edit {path}: its entries must be [[test]] tables"))?;
     let new = if old.contains("\r\n") { new.replace('\n', "\r\n") } else { new };
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&project.root))?;
-        file.write_all(new.as_bytes())?;
-        let mode = fs::metadata(&path).map_or(0o644, |old| old.permissions().mode());
-        file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
-        file.as_file().sync_all()?;
-        file.persist(&path).map(drop).map_err(|failure| failure.error)
-    };
-    write().with_context(|| format!("cannot write {path}"))
+    text::replace_file(&path, &new)
 }
 
 fn table_of(entry: &Entry) -> Result<Table> {
