@@ -1,5 +1,7 @@
 //! The binary, driven from outside, against real Ruby.
 
+mod diagnose;
 mod history;
 mod lsp;
+mod packaging;
 mod support;

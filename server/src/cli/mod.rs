@@ -1,6 +1,7 @@
 //! Arguments and exit codes. One file a subcommand.
 
 mod ci;
+mod diagnose;
 mod export;
 mod gate;
 mod history;
@@ -53,6 +54,8 @@ enum Command {
     Quarantine(quarantine::Command),
     /// Decide whether a change may merge
     Gate(gate::Arguments),
+    /// Classify each failure with evidence, and propose a fix
+    Diagnose(diagnose::Arguments),
     /// Print the completion script for a shell
     Completions(manual::Completions),
     /// Write the man pages into a folder
@@ -79,6 +82,7 @@ pub fn main() -> ExitCode {
         Command::Export(arguments) => export::run(arguments),
         Command::History(arguments) => history::run(arguments),
         Command::Report(arguments) => report::run(arguments),
+        Command::Diagnose(arguments) => diagnose::run(arguments),
         Command::Completions(arguments) => manual::completions(arguments),
         Command::Man(arguments) => manual::man(arguments),
     };

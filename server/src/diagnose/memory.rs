@@ -7,7 +7,8 @@ use camino::Utf8Path;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Class;
+use super::ledger::Ledger;
+use super::{Class, Diagnosis};
 use crate::model::test_key;
 use crate::project::Project;
 
@@ -31,13 +32,37 @@ struct Record {
 /// If the test's latest diagnosis is PRODUCT, a sentence that says so, with the harm to users.
 /// `file` and `name` are as history has them.
 pub fn product_fault(project: &Project, file: &Utf8Path, name: &str) -> Result<Option<String>> {
-    let record = load(project)?.tests.remove(&test_key(file, name, 1));
-    Ok(record.filter(|record| record.class == Class::Product).map(|record| {
-        format!(
-            "{name} is diagnosed PRODUCT, and quarantine would hide the fault. {}",
-            record.harm.unwrap_or_default()
-        )
-    }))
+    let why = match load(project)?.tests.remove(&test_key(file, name, 1)) {
+        Some(record) if record.class != Class::Unknown => {
+            (record.class == Class::Product).then(|| record.harm.unwrap_or_default())
+        }
+        // The ledger is committed, so it knows what others have diagnosed.
+        _ => Ledger::load(project)?.says_product(file, name).then(|| "See flaky-ledger.md.".into()),
+    };
+    Ok(why.map(|why| format!("{name} is diagnosed PRODUCT, and quarantine would hide the fault. {why}")))
+}
+
+/// UNKNOWN does not take back PRODUCT on the same commit: it only means that this time there was less to see.
+pub fn remember(project: &Project, diagnoses: &[Diagnosis]) -> Result<()> {
+    if diagnoses.is_empty() {
+        return Ok(());
+    }
+    let folder = project.data_dir()?;
+    let lock = std::fs::File::open(&folder)?;
+    // Where the file system has no locks, the last writer wins.
+    let _ = lock.lock();
+    let mut memory = load(project)?;
+    for diagnosis in diagnoses {
+        let Diagnosis { key, classification, harm, determinism, .. } = diagnosis;
+        let stands = |old: &Record| *classification == Class::Unknown && old.commit == determinism.commit;
+        if !memory.tests.get(key).is_some_and(stands) {
+            let (harm, commit) = (harm.clone(), determinism.commit.clone());
+            memory
+                .tests
+                .insert(key.clone(), Record { class: *classification, harm, commit, at: Timestamp::now() });
+        }
+    }
+    crate::text::replace_file(&folder.join(FILE_NAME), &serde_json::to_string_pretty(&memory)?)
 }
 
 fn load(project: &Project) -> Result<Memory> {

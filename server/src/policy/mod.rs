@@ -3,7 +3,7 @@
 pub mod changed;
 pub mod codeowners;
 pub mod gate;
-mod globs;
+pub mod globs;
 mod layout;
 pub mod quarantine;
 pub mod retry;

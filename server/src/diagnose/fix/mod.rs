@@ -1,13 +1,14 @@
 //! Patches that make a Ruby test put back what it leaks. They are tried on a scratch copy, and never applied.
 
 mod body;
+pub(super) mod playwright;
 mod restore;
 mod rewrite;
 #[cfg(test)]
 mod tests;
 mod verify;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::job::{Caller, Settings};
 use crate::model::{Event, Finding, Investigation, Leak, Progress, TestRef};
@@ -34,18 +35,26 @@ pub struct Patch {
     pub verified: bool,
     /// What was replayed, or why the patch is not verified.
     pub proof: String,
+    victims: Vec<TestRef>,
 }
 
 impl Patch {
     /// For `git apply`, in the project's root.
     pub fn diff(&self) -> String {
-        // A tab ends a name that holds spaces.
-        let end = if self.file.as_str().contains(' ') { "\t" } else { "" };
-        similar::TextDiff::from_lines(&self.before, &self.after)
-            .unified_diff()
-            .header(&format!("a/{}{end}", self.file), &format!("b/{}{end}", self.file))
-            .to_string()
+        unified_diff(&self.file, &self.before, &self.after)
     }
+
+    /// Whether this patch is for the leak that breaks the test of `victim`.
+    pub(super) fn is_for(&self, victim: &Finding) -> bool {
+        victim.test.as_ref().is_some_and(|test| self.victims.contains(test))
+    }
+}
+
+fn unified_diff(file: &Utf8Path, before: &str, after: &str) -> String {
+    // A tab ends a name that holds spaces.
+    let end = if file.as_str().contains(' ') { "\t" } else { "" };
+    let (old, new) = (format!("a/{file}{end}"), format!("b/{file}{end}"));
+    similar::TextDiff::from_lines(before, after).unified_diff().header(&old, &new).to_string()
 }
 
 /// A leak, and the failures that its patch has to cure.
@@ -63,7 +72,23 @@ pub fn propose(
     settings: &Settings,
     caller: Caller,
 ) -> Vec<Patch> {
-    let drafted = faults(investigation).into_iter().map(|fault| (drafts(project, &fault), fault));
+    mend(project, faults(investigation), settings, caller)
+}
+
+/// Like [`propose`], for only the leaks that break a test.
+pub fn for_victims(
+    project: &Project,
+    investigation: &Investigation,
+    settings: &Settings,
+    caller: Caller,
+) -> Vec<Patch> {
+    let mut faults = faults(investigation);
+    faults.retain(|fault| !fault.victims.is_empty());
+    mend(project, faults, settings, caller)
+}
+
+fn mend(project: &Project, faults: Vec<Fault>, settings: &Settings, caller: Caller) -> Vec<Patch> {
+    let drafted = faults.into_iter().map(|fault| (drafts(project, &fault), fault));
     let drafted: Vec<_> = drafted.filter(|(drafts, _)| !drafts.is_empty()).take(MOST_PATCHES).collect();
     if drafted.is_empty() {
         return Vec::new();
@@ -145,6 +170,7 @@ fn drafts(project: &Project, fault: &Fault) -> Vec<Patch> {
             after,
             verified: false,
             proof: String::new(),
+            victims: fault.victims.iter().filter_map(|victim| victim.test.clone()).collect(),
         })
         .collect()
 }

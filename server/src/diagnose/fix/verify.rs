@@ -88,7 +88,10 @@ pub fn choose(
                 ));
             }
             Ok(()) => {
-                return Ok((index, format!("in a scratch copy, the test passes and {state} no longer leaks")));
+                return Ok((
+                    index,
+                    format!("in a scratch copy, the test passes and {state} no longer leaks"),
+                ));
             }
             Err(doubt) => first_doubt.get_or_insert(doubt),
         };

@@ -1,0 +1,144 @@
+//! `deflake diagnose [REPORT...|PATH[:LINE]...]`
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::progress::ProgressDisplay;
+use super::{CLEAN, interrupt, output};
+use crate::diagnose::ledger::Ledger;
+use crate::diagnose::{self, Diagnosis, fix, gather, markdown};
+use crate::history::{self, Code, History, Origin};
+use crate::job::{self, Caller, Probe, Request, Settings, WarmWorkers};
+use crate::project::{Project, Target};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Reports of one commit, or Ruby tests to investigate first [default: the failures in the history]
+    #[arg(value_name = "REPORT|PATH[:LINE]")]
+    inputs: Vec<String>,
+    #[arg(short, long, value_enum, default_value_t)]
+    format: Format,
+    /// Count these diagnoses in flaky-ledger.md
+    #[arg(long)]
+    ledger: bool,
+    /// Only the tests whose name or file holds this text
+    #[arg(long, value_name = "TEXT")]
+    test: Option<String>,
+    /// The commit that the reports tested [default: CI's, or the one checked out]
+    #[arg(long, value_name = "SHA")]
+    commit: Option<String>,
+    #[command(flatten, next_help_heading = "For Ruby tests")]
+    ruby: RubyArguments,
+}
+
+#[derive(clap::Args)]
+struct RubyArguments {
+    /// Runs, each with a new seed [default: 10]
+    #[arg(short = 'n', long, value_name = "N")]
+    runs: Option<NonZeroUsize>,
+    /// Workers [default: 1]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Limit for the investigation, such as 5m
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    budget: Option<Duration>,
+    /// Replay the run that the framework gives for this seed
+    #[arg(long, value_name = "N")]
+    seed: Option<u32>,
+    /// Also vary these for tests that pass so far
+    #[arg(long, value_enum, value_delimiter = ',')]
+    probe: Vec<Probe>,
+    /// A fresh process for every trial
+    #[arg(long)]
+    cold: bool,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Markdown,
+    Json,
+}
+
+pub fn run(arguments: Arguments) -> Result<u8> {
+    let (tests, reports): (Vec<_>, Vec<_>) =
+        arguments.inputs.iter().cloned().partition(|input| is_ruby(input));
+    ensure!(
+        tests.is_empty() || reports.is_empty(),
+        "{} is a test and {} a report: diagnose them apart",
+        tests[0],
+        reports[0]
+    );
+    let (project, targets) = Target::resolve(&tests)?;
+    let mut ledger = match Ledger::load(&project) {
+        Err(error) if arguments.ledger => return Err(error),
+        loaded => loaded.inspect_err(tolerate).ok(),
+    };
+    let mut diagnoses = if targets.is_empty() {
+        of_records(&project, &reports, &arguments)?
+    } else {
+        of_tests(&project, targets, &arguments)?
+    };
+    if let Some(ledger) = &mut ledger {
+        ledger.enter(&mut diagnoses);
+    }
+    diagnose::remember(&project, &diagnoses).unwrap_or_else(|error| tolerate(&error));
+    let saved = ledger.filter(|_| arguments.ledger && !interrupt::happened()).map_or(Ok(()), Ledger::save);
+    output::print(&match arguments.format {
+        Format::Markdown => markdown::report(&diagnoses),
+        Format::Json => serde_json::to_string_pretty(&diagnoses)? + "\n",
+    })?;
+    saved.map(|()| CLEAN)
+}
+
+fn is_ruby(input: &str) -> bool {
+    input.ends_with(".rb") || input.contains(".rb:") || Utf8Path::new(input).is_dir()
+}
+
+fn of_records(project: &Project, reports: &[String], arguments: &Arguments) -> Result<Vec<Diagnosis>> {
+    let (mut cases, history) = if reports.is_empty() {
+        let history = History::read(project)?;
+        (gather::from_history(project, &history)?, Some(history))
+    } else {
+        let paths: Vec<_> = reports.iter().map(Utf8PathBuf::from).collect();
+        let code = Origin::of_reports(project, arguments.commit.as_deref()).code;
+        let cases = gather::from_reports(project, &paths, &code, &output::note)?;
+        (cases, History::read(project).inspect_err(tolerate).ok())
+    };
+    cases.retain(|case| case.key.contains(arguments.test.as_deref().unwrap_or_default()));
+    diagnose::diagnose(project, cases, history.as_ref(), &[], &output::note)
+}
+
+fn of_tests(project: &Project, targets: Vec<Target>, arguments: &Arguments) -> Result<Vec<Diagnosis>> {
+    let ruby = &arguments.ruby;
+    let request = Request {
+        targets,
+        runs: ruby.runs.map(usize::from),
+        budget: ruby.budget,
+        seed: ruby.seed,
+        probes: ruby.probe.clone(),
+        settings: Settings { jobs: ruby.jobs.map(usize::from), cold: ruby.cold, ..Settings::default() },
+        ..Request::default()
+    };
+    let (cancel, display) = (interrupt::cancel_on_signal()?, ProgressDisplay::start());
+    let caller = Caller { cancel: &cancel, listen: &|event| display.show(event) };
+    let code = Code::of(project);
+    let investigation = job::investigate(project, &request, caller, &WarmWorkers::default())?;
+    let patches = fix::for_victims(project, &investigation, &request.settings, caller);
+    drop(display);
+    let mut cases = gather::from_investigation(&investigation, &code, &output::note);
+    cases.retain(|case| case.key.contains(arguments.test.as_deref().unwrap_or_default()));
+    let history = History::read(project).inspect_err(tolerate).ok();
+    let diagnoses = diagnose::diagnose(project, cases, history.as_ref(), &patches, &output::note)?;
+    drop(history);
+    history::record_investigation(project, &investigation).unwrap_or_else(|error| tolerate(&error));
+    Ok(diagnoses)
+}
+
+/// What is stored only adds to a diagnosis, so trouble with it does not stop one.
+fn tolerate(error: &anyhow::Error) {
+    output::note(&format!("{error:#}"));
+}

@@ -1,0 +1,52 @@
+//! Ruby tests, which are investigated first.
+
+use serde_json::Value;
+
+use super::{cited, diagnose};
+use crate::support::Sandbox;
+
+fn diagnosis_of(body: &str, library: &str) -> Value {
+    let test = format!(
+        "require 'minitest/autorun'\nrequire 'date'\nrequire_relative '../lib/shop'\n\
+         class ShopTest < Minitest::Test\n  def test_it\n    {body}\n  end\nend\n"
+    );
+    let project = Sandbox::new(&[
+        ("test/shop_test.rb", &test),
+        ("lib/shop.rb", library),
+        ("CODEOWNERS", "lib/ @acme/shop\n"),
+    ]);
+    project.commit();
+    diagnose(&project, &["test/shop_test.rb:5"]).entry("test_it")
+}
+
+#[test]
+fn an_exception_in_the_application_is_the_products() {
+    let got = diagnosis_of("assert_equal 1, share(0)", "def share(count) = 1 / count\n");
+    assert_eq!(
+        (got["classification"].as_str(), got["owner"].as_str()),
+        (Some("PRODUCT"), Some("@acme/shop"))
+    );
+    assert_eq!(cited(&got, "application_exception")["source"], "lib/shop.rb:1");
+    assert!(got["harm"].as_str().unwrap().contains("ZeroDivisionError"));
+}
+
+#[test]
+fn an_assertion_that_always_fails_could_be_either_side() {
+    let got = diagnosis_of("assert_equal 1, share", "def share = 2\n");
+    assert_eq!(got["classification"], "UNKNOWN");
+    assert_eq!(got["also_possible"], serde_json::json!(["PRODUCT", "TEST"]));
+}
+
+#[test]
+fn a_test_that_draws_its_own_input_is_at_fault() {
+    let got = diagnosis_of("assert_equal 0, rand(2)", "");
+    assert_eq!(got["classification"], "TEST");
+    assert_eq!(cited(&got, "random_input")["source"], "test/shop_test.rb:6");
+}
+
+#[test]
+fn a_file_from_an_earlier_run_is_data() {
+    let got = diagnosis_of("refute File.exist?('lock'); File.write('lock', '')", "");
+    assert_eq!(got["classification"], "DATA");
+    assert!(cited(&got, "residue")["detail"].as_str().unwrap().contains("lock"));
+}
