@@ -1,0 +1,70 @@
+# frozen_string_literal: true
+
+require_relative "for_minitest/catalog"
+require_relative "for_minitest/hooks"
+
+module Deflake
+  # Runs trials with Minitest 5 or 6.
+  module ForMinitest
+    # Minitest seeds the random numbers itself, once its tests start.
+    BOOT_SEED = nil
+
+    class << self
+      attr_reader :catalog
+
+      def prepare
+        @catalog = Catalog.new
+        Loading.when_defined("Minitest::Runnable") do |runnable|
+          runnable.extend(Hooks::Declarations)
+          when_run_starts { Hooks.install }
+        end
+        Loading.when_defined("ActiveSupport::TestCase") { |test_case| note_parallelism(test_case) }
+      end
+
+      def boot = yield
+
+      def observe = nil
+
+      # The tests run when the script ends, as `minitest/autorun` arranges.
+      def run(plan)
+        files = plan.all(:file)
+        ARGV.replace(["--seed", plan[:seed]])
+        $PROGRAM_NAME = files.one? ? Project.absolute(files.first) : "-e"
+        files.each { |file| catalog.loading(file) { load_file(Project.absolute(file)) } }
+        Trial.current.loaded(files)
+        shuffle_despite_project_setting unless plan[:order] == "configured"
+        Real.loaded("Minitest::Runnable") ? Minitest.autorun : Trial.current.recorder.done
+      rescue ScriptError, StandardError => e
+        Trial.current.recorder.error(e)
+        raise
+      end
+
+      private
+
+      def load_file(path) = path.end_with?(".rb") ? require(path) : load(path)
+
+      # Hooks go in last of all: a gem that later aliased a method under a prepended module would recurse.
+      def when_run_starts
+        trace = TracePoint.new(:call) do
+          trace.disable
+          yield
+        end
+        trace.enable(target: Minitest.method(:process_args))
+      end
+
+      def note_parallelism(test_case)
+        return unless test_case.respond_to?(:parallelize)
+
+        TracePoint.new(:call) { Channel.emit(:parallel) }.enable(target: test_case.method(:parallelize))
+      end
+
+      def shuffle_despite_project_setting
+        support = Real.loaded("ActiveSupport")
+        return unless support.respond_to?(:test_order) && %i[sorted alpha].include?(support.test_order)
+
+        support.test_order = :random
+        Channel.emit(:reshuffled)
+      end
+    end
+  end
+end

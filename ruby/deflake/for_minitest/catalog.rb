@@ -1,0 +1,116 @@
+# frozen_string_literal: true
+
+module Deflake
+  module ForMinitest
+    # Names each test, and knows where it was declared and which file loads it.
+    class Catalog
+      Declaration = Struct.new(:file, :line, :loaded_by)
+      FILE_BODIES = ["<top (required)>", "<main>"].freeze
+      NUMBER = /\Atest_\d{4}_/
+
+      # Stands for Minitest's own loop over the classes, while seeds are tried out.
+      attr_writer :run_all
+      # The order being tried out, or nil when tests really run.
+      attr_reader :rehearsal
+
+      def initialize
+        @classes = {}.compare_by_identity
+        @methods = {}.compare_by_identity
+        @labels = {}.compare_by_identity
+        @twins = Hash.new(0)
+      end
+
+      def loading(file)
+        @loading = file
+        yield
+      ensure
+        @loading = nil
+      end
+
+      def class_declared(klass) = @classes[klass] = declaration
+
+      def method_declared(klass, name)
+        (@methods[klass] ||= {})[name.to_s] = declaration
+      end
+
+      # Nil in a class without a name.
+      def describe(klass, method)
+        label = label_of(klass) or return
+        declared = declaration_of(klass, method)
+        name = "#{label}##{Real.text(method)}"
+        { handle: "#{declared.file}::#{name}", id: name, name:, twin: twin_of(klass, method),
+          filter: "#{Real.text(klass)}##{Real.text(method)}", group: "#{declared.file}::#{label}",
+          place: { file: declared.file, line: declared.line }, load_file: declared.loaded_by }
+      end
+
+      def selected = pairs.filter_map { |klass, method| describe(klass, method) }
+
+      # The test that is declared closest above the line.
+      def on_line(file, line)
+        above = pairs.group_by { |pair| declaration_of(*pair).then { |at| at.file == file && at.line <= line && at.line } }
+        above.delete(false)
+        above.fetch(above.keys.max, []).map { |klass, method| describe(klass, method) }
+      end
+
+      # The classes and methods of these handles, in their order.
+      def find(handles)
+        known = pairs.to_h { |klass, method| [handle_of(klass, method), [klass, method]] }
+        handles.filter_map { |handle| known[handle] }
+      end
+
+      def order_for(seed, handles)
+        @asked ||= find(handles).to_h { |pair| [pair, handle_of(*pair)] }
+        Minitest.seed = seed if Minitest.respond_to?(:seed=)
+        srand(seed)
+        @rehearsal = []
+        @run_all.call
+        @rehearsal.filter_map { |pair| @asked[pair] }
+      end
+
+      private
+
+      def pairs
+        @pairs ||= Hooks.suites.flat_map { |klass| klass.runnable_methods.sort.map { |method| [klass, method] } }
+      end
+
+      def handle_of(klass, method) = "#{declaration_of(klass, method).file}::#{label_of(klass)}##{Real.text(method)}"
+
+      # A macro or a shared module may define the test; the line that counts is the one in the file being loaded.
+      def declaration
+        frames = Real.caller_locations(3, 80).select { |frame| frame.base_label.start_with?("<") }
+        path = (frames.find { |frame| FILE_BODIES.include?(frame.label) } || frames.last)&.path or return
+        Declaration.new(Project.relative(path) || Project.shown(path), frames.find { _1.path == path }.lineno, @loading)
+      end
+
+      def declaration_of(klass, method)
+        (@methods[klass] ||= {})[method.to_s] ||= begin
+          home = @classes[klass] || Declaration.new("", 1, nil)
+          path, line = klass.instance_method(method).source_location if klass.method_defined?(method)
+          path && Project.shown(path) == home.file ? Declaration.new(home.file, line, home.loaded_by) : home
+        end
+      end
+
+      # Twins are counted within a file, so that a test's name does not depend on which other files are loaded.
+      def label_of(klass)
+        Hooks.suites.each { |suite| @labels[suite] = new_label(suite) unless @labels.key?(suite) } unless @labels.key?(klass)
+        @labels[klass]
+      end
+
+      def new_label(klass)
+        name = Real.text(klass.name)
+        return if name.empty?
+
+        count = @twins[[@classes[klass]&.file, name]] += 1
+        count > 1 ? "#{name} (#{count})" : name
+      end
+
+      def twin_of(klass, method)
+        return 1 unless method.match?(NUMBER)
+
+        @numbered ||= {}.compare_by_identity
+        twins = @numbered[klass] ||= klass.methods_matching(NUMBER).sort.group_by { |name| name.sub(NUMBER, "") }
+        (twins[method.sub(NUMBER, "")]&.index(method) || 0) + 1
+      end
+    end
+  end
+end

@@ -1,0 +1,171 @@
+# frozen_string_literal: true
+
+module Deflake
+  module ForMinitest
+    # Where deflake steps into Minitest. Version 6 renamed the methods that run all classes and one class.
+    module Hooks
+      class << self
+        # The methods to run in each class, if the order is imposed.
+        attr_accessor :chosen
+
+        def install
+          Minitest.singleton_class.prepend(wrapper(six? ? :run_all_suites : :__run, :run_all))
+          Minitest::CompositeReporter.prepend(Reporter)
+        end
+
+        def suites = Minitest::Runnable.runnables.select { |klass| klass <= Minitest::Test || own_runner?(klass) }
+
+        def run_all(_minitest, reporter, options, &run)
+          return yield if recorder.in_test?
+
+          hook_into_suites
+          ForMinitest.catalog.run_all = run
+          Trial.current.answer(ForMinitest.catalog)
+          wanted = Trial.current.wanted
+          Channel.emit(:planned, count: wanted&.size || suites.sum { |klass| klass.methods_matching(/^test_/).size })
+          result = wanted ? impose(wanted, reporter, options) : yield
+          @finished = true
+          result
+        end
+
+        def run_suite(klass, *, &)
+          rehearsal = ForMinitest.catalog.rehearsal
+          return rehearsal.concat(klass.runnable_methods.map { |method| [klass, method] }) if rehearsal
+          return yield if @suite.equal?(klass) || klass.methods_matching(/^(?:test|bench)_/).empty?
+
+          # A parallel class only queues its tests here.
+          return yield.tap { Channel.emit(:parallel) } if order_of(klass) == :parallel
+
+          within(klass, &)
+        end
+
+        # Parallel classes have finished only once the report is written.
+        def reported
+          recorder.done if @finished && !recorder.in_test?
+        end
+
+        def arrange(klass, natural)
+          methods = chosen&.[](klass) or return natural
+          own_order?(klass) ? methods.sort_by { |method| natural.index(method) || 0 } : methods
+        end
+
+        def recorder = Trial.current.recorder
+
+        def failure_of(result)
+          failure = result.failures.find { |candidate| !(Minitest::Skip === candidate) } or return
+          return recorder.failure(failure, :assertion) unless Minitest::UnexpectedError === failure
+
+          error = failure.respond_to?(:error) ? failure.error : failure.exception
+          in_teardown = error.backtrace&.any? { |frame| frame.b.match?(/[`'#](?:before_|after_)?teardown'/) }
+          recorder.failure(error, in_teardown ? :teardown : :exception)
+        end
+
+        private
+
+        def six? = Minitest.respond_to?(:run_all_suites)
+
+        def own_runner?(klass) = klass.method(:runnable_methods).owner != Minitest::Runnable.singleton_class
+
+        def order_of(klass)
+          name = six? ? :run_order : :test_order
+          klass.respond_to?(name) ? klass.public_send(name) : :random
+        end
+
+        def own_order?(klass)
+          custom = klass.singleton_class.ancestors.any? do |owner|
+            owner.method_defined?(:runnable_methods, false) &&
+              Project.relative(owner.instance_method(:runnable_methods).source_location&.first)
+          end
+          custom || !%i[random parallel].include?(order_of(klass))
+        end
+
+        def wrapper(name, handler)
+          Module.new do
+            define_method(name) { |*arguments| Hooks.public_send(handler, self, *arguments) { super(*arguments) } }
+          end
+        end
+
+        # On each class itself, so as to be outside whatever its ancestors put around a test.
+        def hook_into_suites
+          suite = wrapper(six? ? :run_suite : :run, :run_suite)
+          suites.each do |klass|
+            klass.singleton_class.prepend(suite, Methods)
+            klass.prepend(Test)
+          end
+        end
+
+        def within(klass, &)
+          outer = @suite
+          @suite = klass
+          recorder.group(klass, &)
+        ensure
+          @suite = outer
+        end
+
+        def impose(handles, reporter, options)
+          self.chosen = ForMinitest.catalog.find(handles).group_by(&:first).transform_values { |pairs| pairs.map(&:last) }
+          unfiltered = options.except(:filter, :include, :exclude)
+          chosen.keys.partition { |klass| order_of(klass) != :parallel }.flatten.map do |klass|
+            klass.public_send(six? ? :run_suite : :run, reporter, unfiltered.dup)
+          end
+        end
+      end
+
+      # Extends Minitest::Runnable.
+      module Declarations
+        def inherited(klass)
+          ForMinitest.catalog.class_declared(klass)
+          super
+        end
+
+        def method_added(name)
+          ForMinitest.catalog.method_declared(self, name) if name.start_with?("test_")
+          super
+        end
+      end
+
+      # Prepended to each class's singleton.
+      module Methods
+        def runnable_methods = Hooks.arrange(self, super)
+      end
+
+      # Prepended to each class. A retry gem calls it once for each attempt.
+      module Test
+        def run
+          recorder = Hooks.recorder
+          return super if recorder.in_test?
+
+          begin
+            recorder.test_started(ForMinitest.catalog.describe(self.class, name))
+            result = super
+            ended = Minitest::Runnable === result ? result : self
+            recorder.test_finished(failure: Hooks.failure_of(ended), skipped: ended.skipped? ? true : false)
+            Reporter.seen = result
+          ensure
+            recorder.test_abandoned if recorder.in_test?
+          end
+        end
+      end
+
+      # A hook around a whole class reports its error as a result that no test made.
+      module Reporter
+        class << self
+          attr_accessor :seen
+        end
+
+        def record(result)
+          unless Hooks.recorder.in_test? || result.name.to_s.start_with?("test_") || result.equal?(Reporter.seen)
+            failure = Hooks.failure_of(result)
+            Channel.emit(:error, failure: failure.merge(message: "in #{result.name}: #{failure[:message]}")) if failure
+          end
+          super
+        end
+
+        def report
+          Hooks.reported
+          super
+        end
+      end
+    end
+  end
+end

@@ -1,0 +1,60 @@
+# frozen_string_literal: true
+
+require_relative "for_rspec/catalog"
+require_relative "for_rspec/hooks"
+
+module Deflake
+  # Runs trials with RSpec 3.
+  module ForRSpec
+    # A helper that calls `Kernel.srand config.seed` gives itself away by this seed.
+    BOOT_SEED = 65_537
+    OPTIONS = %w[--format progress --no-fail-fast --no-profile --no-color].freeze
+
+    class << self
+      def catalog = @catalog ||= Catalog.new
+
+      def prepare = nil
+
+      def boot
+        load_rspec
+        # RSpec draws its own default seed as it sets up, which is no draw of the project's.
+        RSpec.configuration
+        srand(Random.seed)
+        options = RSpec::Core::ConfigurationOptions.new([*OPTIONS, "--order", "rand:#{BOOT_SEED}"])
+        options.options.delete(:formatters)
+        options.configure(RSpec.configuration)
+        raise "the helper did not load" if RSpec.world.wants_to_quit
+
+        yield
+      end
+
+      def observe = load_rspec
+
+      def run(plan)
+        load_rspec
+        arguments = plan[:order] == "configured" ? configured(plan) : [*OPTIONS, "--order", "rand:#{plan[:seed]}"]
+        arguments += plan.all(:file).map { |file| Project.absolute(file) }
+        ARGV.replace(arguments)
+        RSpec::Core::Runner.disable_autorun!
+        exit RSpec::Core::Runner.new(RSpec::Core::ConfigurationOptions.new(arguments)).run($stderr, $stdout)
+      end
+
+      private
+
+      # The seed counts only if the project asks for a random order.
+      def configured(plan)
+        RSpec.configuration.ordering_manager.instance_variable_set(:@seed, plan[:seed].to_i)
+        OPTIONS
+      end
+
+      def load_rspec
+        return if @loaded
+
+        $PROGRAM_NAME = "rspec"
+        require "rspec/core"
+        Hooks.install
+        @loaded = true
+      end
+    end
+  end
+end

@@ -1,0 +1,79 @@
+# frozen_string_literal: true
+
+module Deflake
+  module ForRSpec
+    # Names each example, and knows where it was declared.
+    class Catalog
+      # Made once the files are loaded, as running an example can change its description.
+      def take_stock
+        @examples = RSpec.world.all_examples
+        twins = Hash.new(0)
+        @keys = {}.compare_by_identity
+        @examples.each do |example|
+          name = example.metadata[:description].to_s.empty? ? source_name(example) : example.full_description
+          @keys[example] = [name, twins[[example.metadata[:rerun_file_path], name]] += 1]
+        end
+      end
+
+      def describe(example)
+        key_name, twin = @keys.fetch(example) { [example.full_description, 1] }
+        file = Project.shown(example.metadata[:rerun_file_path])
+        { handle: example.id, id: example.id, name: example.full_description, key_name:, twin:,
+          group: example.example_group.id, place: { file:, line: line_of(example) }, load_file: file,
+          tags: example.metadata.filter_map { |key, value| key if true.equal?(value) } }
+      end
+
+      def selected = RSpec.world.all_example_groups.flat_map(&:filtered_examples).map { |example| describe(example) }
+
+      # What `rspec FILE:LINE` selects.
+      def on_line(file, line)
+        known = RSpec.world.registered_example_group_files.find { |path| Project.shown(path) == file }
+        filters = { (known || Project.absolute(file)) => [line] }
+        @examples.select { |example| RSpec::Core::MetadataFilter.filter_applies?(:locations, filters, example.metadata) }
+                 .map { |example| describe(example) }
+      end
+
+      def find(handles)
+        known = @examples.to_h { |example| [Real.text(example.id), example] }
+        handles.filter_map { |handle| known[handle] }
+      end
+
+      def order_for(seed, _handles)
+        Hooks.rank = nil
+        RSpec.configuration.force(order: "rand:#{seed}")
+        RSpec.world.ordered_example_groups.flat_map { |group| order_within(group) }
+      end
+
+      private
+
+      def order_within(group)
+        strategy = group.ordering_strategy
+        children = group.children.select { |child| child.descendant_filtered_examples.any? }
+        strategy.order(group.filtered_examples).map { |example| Real.text(example.id) } +
+          strategy.order(children).flat_map { |child| order_within(child) }
+      end
+
+      # A shared example is shown where the spec file includes it.
+      def line_of(example)
+        metadata = example.metadata
+        home = metadata[:rerun_file_path]
+        return metadata[:line_number] if metadata[:file_path] == home
+
+        included = metadata[:shared_group_inclusion_backtrace].map { |frame| frame.inclusion_location.to_s }
+        line = included.filter_map do |location|
+          path, number = Real.text(location).match(/\A(.+?):(\d+)/)&.captures
+          number.to_i if path && Project.shown(path) == Project.shown(home)
+        end
+        line.first || example.example_group.parent_groups.find { _1.file_path == home }&.metadata&.[](:line_number) || 1
+      end
+
+      # A generated description depends on the values that the example meets; its source text does not.
+      def source_name(example)
+        @sources ||= Hash.new { |sources, path| sources[path] = Project.source(path).lines(chomp: true) }
+        first, second = @sources[example.metadata[:absolute_file_path]][example.metadata[:line_number] - 1, 2]
+        body = first.to_s[/\{(.*)\}/, 1] || second
+        "#{Real.text(example.full_description).strip} { #{body.to_s.strip} }"
+      end
+    end
+  end
+end

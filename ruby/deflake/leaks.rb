@@ -1,0 +1,25 @@
+# frozen_string_literal: true
+
+%w[fingerprint keepsake source_names gauge write_tracer experiment watch].each { require_relative "state/#{_1}" }
+%w[detector env clock globals cache current rows jobs module_detector variables constants methods thread_locals threads
+   locale zone directory streams files deliveries sidekiq_state web_mock_switch].each { require_relative "leaks/#{_1}" }
+
+module Deflake
+  # The leak detectors. A project adds its own to `detectors`, or removes one of these.
+  #
+  # A detector is any object with two methods: `snapshot` returns the state, or nil where it does not apply, and
+  # `diff(before, after)` returns a message for each leak.
+  module Leaks
+    class << self
+      def detectors
+        @detectors ||= [
+          Env, Clock, Globals, Cache, Current, Rows, Jobs, Variables, Constants, Methods, ThreadLocals, Threads,
+          Locale, Zone, Directory, Streams, Files, Deliveries, SidekiqState, WebMockSwitch
+        ].map(&:new)
+      end
+
+      # Does before the first fork what every fork would otherwise do again.
+      def prepare = Real.silently { detectors.grep(Detector).each(&:prepare) }
+    end
+  end
+end

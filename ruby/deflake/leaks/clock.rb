@@ -1,0 +1,68 @@
+# frozen_string_literal: true
+
+module Deflake
+  module Leaks
+    # A clock that was left frozen or moved.
+    class Clock < Detector
+      TIME = Time
+      PROCESS = Process
+      STATE = "Time.now"
+      PROCESS_STATE = "Process.clock_gettime"
+      FAKED = [[Time, :now], [Time, :new], ["Date", :today], ["DateTime", :now]].freeze
+
+      def snapshot
+        { STATE => drift(-> { TIME.now.to_f }, -> { Real.wall_clock }),
+          PROCESS_STATE => drift(-> { PROCESS.clock_gettime(Real::MONOTONIC) }, -> { Real.monotonic }) }.compact
+      end
+
+      def owns?(state) = [STATE, PROCESS_STATE].include?(state)
+
+      # Timecop keeps a stack; ActiveSupport and hand-made stubs replace methods.
+      def keep(_state)
+        timecop = Real.loaded("Timecop")
+        stack = timecop&.send(:instance)&.then { |instance| instance.respond_to?(:stack, true) && instance.send(:stack) }
+        stack ||= timecop&.send(:instance)&.instance_variable_get(:@_stack)
+        frames = stack&.dup
+        methods = FAKED.filter_map { |owner, name| kept_method(owner, name) }
+        lambda do
+          frames&.any? ? stack.replace(frames) : Real.loaded("Timecop")&.return
+          methods.each(&:call)
+        end
+      end
+
+      private
+
+      def kind = :clock
+
+      def message(state, _old, new)
+        return "#{state} was brought back" unless new
+
+        "#{state} was left #{new.first == :frozen ? "frozen" : "moved from the real clock"}"
+      end
+
+      # Nil while the clock lies between two readings of the real one, and ticks.
+      def drift(shown, real)
+        earliest = real.call
+        first = shown.call
+        latest = real.call
+        return if first.between?(earliest - 1e-6, latest + 1e-6)
+
+        nil while real.call < latest + 2e-5
+        return [:frozen, first] if shown.call == first
+
+        offset = first - latest
+        return if offset.abs < 0.5
+
+        # The same journey must read the same each time.
+        @offset = offset unless @offset && (@offset - offset).abs < 2
+        [:moved, @offset]
+      end
+
+      def kept_method(owner, name)
+        owner = Real.loaded(owner) if String === owner
+        method = owner&.method(name)&.unbind or return
+        -> { owner.singleton_class.define_method(name, method) unless owner.method(name).unbind == method }
+      end
+    end
+  end
+end

@@ -1,0 +1,97 @@
+# frozen_string_literal: true
+
+module Deflake
+  module Leaks
+    # Methods of named modules that a test defines, replaces or removes. A method that is put back, by a mocking
+    # library or by hand, has its source elsewhere than the line that restores it, and so does not count.
+    class Methods < Detector
+      # Ruby calls these after each change to a module's methods.
+      module Hooks
+        class << self
+          attr_accessor :listener
+        end
+
+        %i[method_added method_removed method_undefined].each do |event|
+          { event => "#", :"singleton_#{event}" => "." }.each do |hook, separator|
+            define_method(hook) do |name|
+              Hooks.listener.touched(self, separator, name, event == :method_added)
+              super(name)
+            end
+            private hook
+          end
+        end
+      end
+
+      Entry = Struct.new(:mod, :print, :by_test)
+
+      def initialize
+        super
+        @entries = {}
+      end
+
+      def parts
+        @files_at_start = Loading.files.size
+        Hooks.listener = self
+        Module.prepend(Hooks)
+        super
+      end
+
+      def snapshot
+        @entries.each_with_object({}) do |(state, entry), found|
+          found[state] = entry.print if entry.print && Real.loaded(state[/\A[^.#]+/]).equal?(entry.mod)
+        end
+      end
+
+      def owns?(state) = state.match?(/\A[[:upper:]][[:word:]:]*[.#][^@ \[]+\z/)
+
+      def keep(state)
+        path, separator, name = state.partition(/[.#]/)
+        mod = Real.loaded(path) or return
+        owner = separator == "." ? mod.singleton_class : mod
+        original = owner.instance_method(name) if own_method?(owner, name)
+        hidden = owner.private_method_defined?(name, false)
+        lambda do
+          original ? owner.define_method(name, original) : (owner.remove_method(name) if own_method?(owner, name))
+          owner.send(:private, name) if hidden
+        end
+      end
+
+      def touched(mod, separator, name, added)
+        module_name = Real::NAME_OF.bind_call(mod) or return
+        frame = Real.caller_locations(2, 6).find { |candidate| !candidate.base_label.match?(/method_(?:added|removed)/) }
+        state = "#{Real.text(module_name)}#{separator}#{Real.text(name)}"
+        return unless @entries.key?(state) || deliberate?(mod, frame)
+
+        entry = @entries[state] ||= Entry.new(mod, nil, added && :added)
+        entry.print = added ? definition(mod, separator, name, frame) : (:removed unless entry.by_test == :added)
+      end
+
+      private
+
+      def kind = :method
+
+      def message(state, _old, new)
+        return "the method #{state} was put back" unless new
+
+        "the method #{state} was #{new == :removed ? "removed" : "redefined"}"
+      end
+
+      def own_method?(owner, name) = owner.method_defined?(name, false) || owner.private_method_defined?(name, false)
+
+      # Not a file that loads late, nor a class that the test is just now creating.
+      def deliberate?(mod, frame)
+        return false unless frame && Project.test_side?(frame.path) && !ModuleDetector.test_class?(mod)
+        return false if Loading.files.drop(@files_at_start).include?(Project.relative(frame.path))
+
+        Loading.modules.key?(mod) || !State::SourceNames.own?(mod)
+      end
+
+      def definition(mod, separator, name, frame)
+        path, line = (separator == "." ? mod.singleton_class : mod).instance_method(name).source_location
+        "#{path}:#{line}" if frame && path == frame.path && (line - frame.lineno).between?(0, 1)
+      rescue NameError
+        nil
+      end
+    end
+  end
+end

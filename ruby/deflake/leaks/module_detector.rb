@@ -1,0 +1,37 @@
+# frozen_string_literal: true
+
+module Deflake
+  module Leaks
+    # A detector with one part for each of the project's modules.
+    class ModuleDetector < Detector
+      def self.test_class?(mod)
+        %w[Minitest::Runnable RSpec::Core::ExampleGroup].any? { |name| Real.loaded(name)&.then { |base| base >= mod } }
+      end
+
+      def initialize
+        super
+        @parts = {}.compare_by_identity
+      end
+
+      def prepare = parts.each(&:snapshot)
+
+      def parts = Loading.modules.keys.filter_map { |mod| part_of(mod) unless ModuleDetector.test_class?(mod) }
+
+      def adopt(mod)
+        State::SourceNames.forget(mod)
+        ModuleDetector.test_class?(mod) ? [] : [part_of(mod)].compact
+      end
+
+      def parts_of_test_class(klass)
+        classes = Real::ANCESTORS_OF.bind_call(klass).grep(Class).select { |mod| Loading.modules.key?(mod) }
+        classes.filter_map { |mod| part_of(mod) if ModuleDetector.test_class?(mod) }
+      end
+
+      def snapshot = parts.map(&:snapshot).reduce({}, :merge!)
+
+      private
+
+      def part_of(mod) = @parts[mod] ||= new_part(mod, Real.text(Real::NAME_OF.bind_call(mod)))
+    end
+  end
+end

@@ -1,0 +1,129 @@
+# frozen_string_literal: true
+
+module Deflake
+  module Leaks
+    # Instance variables, class variables and class attributes of the project's modules, and the variables of
+    # their Singleton instances.
+    class Variables < ModuleDetector
+      SourceNames = State::SourceNames
+
+      private
+
+      def new_part(mod, name)
+        named = SourceNames.variables(mod).any? || SourceNames.attributes(mod).any? || SourceNames.class_variables?(mod)
+        OfModule.new(mod, name) if named || SourceNames.forced.any?
+      end
+
+      # The variables of one module.
+      class OfModule < Detector
+        SINGLETON = :@singleton__instance__
+        GUARDED = /\|\||\bdefined\?|\bunless\b|\bif\b|\bnil\?/
+
+        def initialize(mod, name)
+          super()
+          @mod = mod
+          @prefix = "#{name}."
+          @states = Hash.new { |states, slot| states[slot] = "#{@prefix}#{slot}" }
+        end
+
+        def snapshot
+          found = {}
+          slots.each do |slot|
+            print = print_of(get(slot))
+            found[@states[slot]] = print if print
+          end
+          found
+        end
+
+        def owns?(state)
+          slot = state.start_with?(@prefix) && slot_of(state)
+          slot && (slot.match?(/\A(?:instance\.)?@/) || SourceNames.attributes(@mod).include?(slot))
+        end
+
+        def read(state) = print_of(get(slot_of(state)))
+
+        def keep(state)
+          slot = slot_of(state)
+          kept = State::Keepsake.new(get(slot))
+          -> { set(slot, kept.restored) }
+        end
+
+        # Whether the variable's reader would give this value anyway, if the variable were unset. Putting back
+        # what such a reader returned, or what it would memoize, leaves nothing behind.
+        def at_default?(state)
+          slot = owns?(state) && slot_of(state)
+          reader = slot && default_reader(slot) or return false
+          value = get(slot)
+          begin
+            set(slot, nil)
+            Fingerprint.of(reader.call) == Fingerprint.of(value)
+          ensure
+            set(slot, value)
+          end
+        rescue StandardError
+          false
+        end
+
+        private
+
+        def kind = :variable
+
+        def message(state, _old, _new) = "#{state} was changed"
+
+        def slot_of(state) = state.delete_prefix(@prefix).to_sym
+
+        def slots
+          names = SourceNames.variables(@mod)
+          forced = SourceNames.forced
+          present = Real::VARIABLES_OF.bind_call(@mod)
+          slots = (names & present) | (forced & present)
+          slots.concat(@mod.class_variables(false)) if SourceNames.class_variables?(@mod) || forced.any?
+          slots.concat(SourceNames.attributes(@mod))
+          singleton ? slots.concat((names | forced).map { |name| :"instance.#{name}" }) : slots
+        end
+
+        def singleton = Real::VARIABLE_OF.bind_call(@mod, SINGLETON)
+
+        def get(slot)
+          if slot.start_with?("@@") then (@mod.class_variable_get(slot) if @mod.class_variable_defined?(slot))
+          elsif slot.start_with?("@") then Real::VARIABLE_OF.bind_call(@mod, slot)
+          elsif slot.start_with?("instance.") then singleton && Real::VARIABLE_OF.bind_call(singleton, slot[9..])
+          else attribute(slot)
+          end
+        end
+
+        def set(slot, value)
+          if slot.start_with?("@@") then @mod.class_variable_set(slot, value)
+          elsif slot.start_with?("@") then set_variable(@mod, slot, value)
+          elsif slot.start_with?("instance.") then set_variable(singleton, slot[9..], value)
+          else @mod.public_send(:"#{slot}=", nil.equal?(value) ? inherited_attribute(slot) : value)
+          end
+        end
+
+        def set_variable(owner, name, value)
+          Real::SET_VARIABLE_OF.bind_call(owner, name, value)
+          Real::REMOVE_VARIABLE_OF.bind_call(owner, name) if nil.equal?(value)
+        end
+
+        # What a class only inherits is its parent's state.
+        def attribute(name)
+          value = @mod.public_send(name) if Class === @mod && @mod.respond_to?(name)
+          value unless Fingerprint.identity(value) == Fingerprint.identity(inherited_attribute(name))
+        end
+
+        def inherited_attribute(name)
+          @mod.superclass.public_send(name) if Class === @mod && @mod.superclass.respond_to?(name)
+        end
+
+        def default_reader(slot)
+          name = slot[/\A@@?_?(\w+)\z/, 1]
+          reader = Kernel.instance_method(:method).bind_call(@mod, name) if name && @mod.respond_to?(name, true)
+          path, line = reader&.source_location
+          return unless Project.relative(path) && reader.arity.between?(-1, 0)
+
+          reader if Project.source(path).lines[line - 1, 3].any? { _1.include?(slot.name) && _1.match?(GUARDED) }
+        end
+      end
+    end
+  end
+end

@@ -1,0 +1,52 @@
+# frozen_string_literal: true
+
+module Deflake
+  # Follows what Ruby loads: the project's files, the modules that they open, and libraries to hook into.
+  module Loading
+    @files = []
+    @modules = {}.compare_by_identity
+    @awaited = {}
+
+    class << self
+      # The project's files, in the order that they were loaded.
+      attr_reader :files
+      # Each module that the project opens, with the files that do so.
+      attr_reader :modules
+      attr_writer :on_file, :on_module
+
+      def watch
+        TracePoint.new(:script_compiled) { |point| compiled(point.instruction_sequence) unless point.eval_script }.enable
+        TracePoint.new(:end) { |point| closed(point.self, point.path) }.enable
+      end
+
+      # Yields the module now if it is loaded, and otherwise when its body first ends.
+      def when_defined(name, &block)
+        found = Real.loaded(name)
+        found ? yield(found) : @awaited[name] = block
+      end
+
+      def adopt(mod, file)
+        files = (@modules[mod] ||= [])
+        return if files.include?(file)
+
+        files << file
+        @on_module&.call(mod)
+      end
+
+      private
+
+      def compiled(code)
+        file = Project.relative(code.path) or return
+        @files << file
+        @on_file&.call(file, code)
+      end
+
+      def closed(mod, path)
+        name = Real::NAME_OF.bind_call(mod) or return
+        @awaited.delete(name)&.call(mod)
+        file = Project.relative(path)
+        adopt(mod, file) if file
+      end
+    end
+  end
+end

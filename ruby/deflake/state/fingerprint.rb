@@ -1,0 +1,105 @@
+# frozen_string_literal: true
+
+module Deflake
+  module State
+    # A number that changes when a value does. It calls none of the project's methods, and holds no value, as
+    # one could be a secret.
+    module Fingerprint
+      DEPTH = 4
+      ITEMS = 100
+      VALUE_CLASSES = %w[Time Date DateTime Pathname BigDecimal Rational Complex Regexp Range].freeze
+      TIME_OF = Time.instance_method(:to_r)
+
+      class << self
+        # Looks into containers and the project's own objects, to a limit. Any other object counts by identity.
+        def of(value, depth = DEPTH)
+          case value
+          when nil, true, false, Integer, Symbol, Float, String then value.hash
+          when Module then identity(value)
+          else
+            parts = parts_of(value) || own_variables(value) or return leaf(value)
+            combine(value, parts.size, depth.zero? ? [] : parts.first(ITEMS).map { |part| of(part, depth - 1) })
+          end
+        end
+
+        # The whole content, for globals. What Marshal cannot dump counts by identity.
+        def whole(value, path = {}.compare_by_identity)
+          case value
+          when nil, true, false, Integer, Symbol, Float, String, Module then of(value)
+          when Thread::Queue then [value.size, value.closed?].hash
+          else
+            return 0 if path.key?(value)
+
+            path[value] = true
+            whole_object(value, path).tap { path.delete(value) }
+          end
+        end
+
+        def identity(value) = Real::ID_OF.bind_call(value)
+
+        def set?(value) = instance_of_library?(value, "Set")
+
+        private
+
+        def whole_object(value, path)
+          return value.string.hash if instance_of_library?(value, "StringIO")
+
+          parts = parts_of(value)
+          unless parts
+            dumped = dump(value) or return identity(value)
+            parts = variables(value, Real::VARIABLES_OF.bind_call(value).sort)
+            return dumped.hash if parts.empty? || Exception === value || Time === value
+          end
+          combine(value, parts.size, parts.map { |part| whole(part, path) })
+        end
+
+        def dump(value)
+          Real.dump(value)
+        rescue StandardError
+          nil
+        end
+
+        def parts_of(value)
+          case value
+          when Array then value
+          when Hash, Struct then value.to_a
+          else
+            return value.to_a if set?(value)
+
+            Real::VARIABLE_OF.bind_call(value, :@table).to_a if instance_of_library?(value, "OpenStruct")
+          end
+        end
+
+        def own_variables(value)
+          klass = Real::CLASS_OF.bind_call(value)
+          return unless SourceNames.own?(klass)
+
+          variables(value, SourceNames.variables(klass) & Real::VARIABLES_OF.bind_call(value))
+        end
+
+        def variables(value, names)
+          names.filter_map do |name|
+            held = Real::VARIABLE_OF.bind_call(value, name)
+            [name, held] unless nil.equal?(held)
+          end
+        end
+
+        def leaf(value)
+          return TIME_OF.bind_call(value).hash if Time === value
+
+          VALUE_CLASSES.include?(Real::NAME_OF.bind_call(Real::CLASS_OF.bind_call(value))) ? value.hash : identity(value)
+        end
+
+        def combine(value, size, prints)
+          prints.sort! if Hash === value || set?(value)
+          prints.push(size, identity(Real::CLASS_OF.bind_call(value))).hash
+        end
+
+        def instance_of_library?(value, name)
+          klass = Real.loaded(name)
+          Module === klass && klass === value
+        end
+      end
+    end
+  end
+end

@@ -1,0 +1,73 @@
+# frozen_string_literal: true
+
+module Deflake
+  module State
+    # The names that the project's source gives to state. A variable that it never names is a library's business.
+    module SourceNames
+      Names = Struct.new(:variables, :attributes, :class_variables, :forced, :thread_source)
+      LIST = /[\s(]+((?:["':]\w+["']?\s*,\s*)*["':]\w+)/
+
+      @by_file = {}
+      @by_module = {}.compare_by_identity
+      @own = {}.compare_by_identity
+      @forced = []
+      @scanned = 0
+
+      class << self
+        # Defined by the project, and not only reopened by it.
+        def own?(mod)
+          @own.fetch(mod) do
+            name = Real::NAME_OF.bind_call(mod) or return false
+            @own[mod] = !Project.relative(Real::SOURCE_OF_CONSTANT.bind_call(Object, name)&.first || nil).nil?
+          end
+        rescue NameError
+          false
+        end
+
+        def variables(mod) = of(mod).variables
+        def attributes(mod) = of(mod).attributes
+        def class_variables?(mod) = of(mod).class_variables
+
+        # Variables that tests set from outside, on any module.
+        def forced
+          Loading.files.drop(@scanned).each { |file| @forced |= in_file(file).forced if Project.test_side?(file) }
+          @scanned = Loading.files.size
+          @forced
+        end
+
+        def thread_key?(key)
+          pattern = /[:"']#{Regexp.escape(Real.text(key))}\b|\b#{Regexp.escape(Real.text(key))}:/
+          Loading.files.any? { |file| in_file(file).thread_source&.match?(pattern) }
+        end
+
+        def forget(mod) = @by_module.delete(mod)
+
+        private
+
+        def of(mod)
+          @by_module[mod] ||= begin
+            relatives = Real::ANCESTORS_OF.bind_call(mod) + Real::ANCESTORS_OF.bind_call(mod.singleton_class)
+            relatives = relatives.select { |relative| relative.equal?(mod) || (Loading.modules[relative] && own?(relative)) }
+            all = relatives.flat_map { |relative| Loading.modules[relative] || [] }.uniq.map { |file| in_file(file) }
+            Names.new(all.flat_map(&:variables).uniq.sort, all.flat_map(&:attributes).uniq, all.any?(&:class_variables))
+          end
+        end
+
+        def in_file(file) = @by_file[file] ||= scan(Project.source(file))
+
+        def scan(source)
+          Names.new(
+            (source.scan(/(?<![@\w])@[A-Za-z_]\w*/) + listed(source, /attr_(?:accessor|writer|reader)/).map { "@#{_1}" })
+              .uniq.map(&:to_sym),
+            listed(source, /class_attribute/).map(&:to_sym),
+            source.match?(/@@|[cm]attr_/),
+            source.scan(/(?:_variable_set|remove_\w+_variable)[\s(,]*[:"']+(@@?\w+)/).flatten.map(&:to_sym),
+            (source if source.match?(/Thread\.current|Fiber\[|thread_variable_set/))
+          )
+        end
+
+        def listed(source, macro) = source.scan(/#{macro}#{LIST}/).flatten.flat_map { |list| list.scan(/[A-Za-z_]\w*/) }
+      end
+    end
+  end
+end

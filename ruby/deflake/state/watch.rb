@@ -1,0 +1,147 @@
+# frozen_string_literal: true
+
+module Deflake
+  module State
+    # Polls the detectors around each test and each top-level group. One poll ends a test and begins the next,
+    # unless a group's hooks ran between them.
+    class Watch
+      def initialize(plan)
+        @plan = plan
+        @traced = plan.pairs(:trace).group_by(&:first).transform_values { |pairs| pairs.map(&:last) }
+        @gauges = {}.compare_by_identity
+        @by_hooks = {}
+        @experiment = Experiment.new(plan, self)
+        @tracer = WriteTracer.new(self)
+      end
+
+      def group_started(owner)
+        begin_watching
+        quietly { watch_test_class(owner) }
+        poll if @stale
+        @gauges.each_value(&:mark)
+        @by_hooks.clear
+        @first_handle = nil
+        @experiment.group_started
+        @tracer.follow_hooks(@traced.values.flatten.uniq)
+      end
+
+      def hooks_may_run = @stale = true
+
+      def test_started(test)
+        begin_watching
+        @test = test
+        @first_handle ||= test&.[](:handle)
+        @tracer.pause
+        @stale = true if @experiment.test_starting(test&.[](:handle))
+        poll_hooks if @stale
+      end
+
+      def trace_test
+        states = @traced[@test&.[](:handle)] or return
+        @undo = states.filter_map { |state| keep(state) }
+        @tracer.follow_test(states, @test[:place][:file])
+      end
+
+      def test_finished
+        writes = @tracer.pause
+        changes = poll
+        changes.each { |change| @by_hooks.delete(change[:state]) }
+        explain(changes, writes) if writes
+        @experiment.test_finished
+        @tracer.resume_hooks
+        changes
+      end
+
+      def abandon = @tracer.pause
+
+      # The first test of the group, and what its hooks left.
+      def group_finished
+        @tracer.pause
+        poll_hooks
+        left = quietly { @gauges.values.flat_map(&:since_mark) }.select { |change| @by_hooks.key?(change[:state]) }
+        left.each { |change| change[:writes] = @tracer.writes_of_hooks(change[:state]) }
+        @test_class_parts&.each { |part| @gauges.delete(part) }
+        [@first_handle, left]
+      end
+
+      def run_finished
+        @experiment.finish
+        @gauges.values.select { |gauge| Leaks::Files === gauge.detector }.flat_map do |gauge|
+          gauge.detector.look_everywhere
+          gauge.poll
+        end
+      end
+
+      # Something that puts this state back as it is now, or nil.
+      def keep(state) = quietly { owner_of(state)&.keep(state) }
+
+      # Reads one state, cheaply enough to do so at every line.
+      def reader(state)
+        owner = owner_of(state)
+        return -> { owner.read(state) } if owner
+
+        readers = @gauges.values.reject(&:built_in?).map { |gauge| gauge.reader(state) }
+        -> { readers.any?(&:call) }
+      end
+
+      private
+
+      # `I18n.locale` could also be the name of a method.
+      def owner_of(state)
+        owners = @gauges.keys.grep(Leaks::Detector).select { |part| part.owns?(state) }
+        owners.grep_v(Leaks::Methods).first || owners.first
+      end
+
+      def begin_watching
+        return if @detectors
+
+        @detectors = Leaks.detectors.select { |detector| wanted?(detector) }
+        quietly { @detectors.each { |detector| add(Leaks::Detector === detector ? detector.parts : [detector]) } }
+        Loading.on_module = method(:module_loaded)
+        @experiment.start
+      end
+
+      def wanted?(detector)
+        case @plan[:watch]
+        when "changes" then true
+        when "leftovers" then Leaks::Rows === detector || Leaks::Files === detector
+        end
+      end
+
+      def add(parts) = parts.each { |part| @gauges[part] ||= Gauge.new(part) }
+
+      # A module's state counts from the end of its body.
+      def module_loaded(mod)
+        quietly { @detectors.grep(Leaks::ModuleDetector).each { |detector| add(detector.adopt(mod)) } }
+        @experiment.module_loaded
+        @tracer.module_loaded
+      end
+
+      # Watching every test class all the time would make a run's cost grow with the square of its size.
+      def watch_test_class(owner)
+        @test_class_parts = add(@detectors.grep(Leaks::ModuleDetector).flat_map { _1.parts_of_test_class(owner) })
+      end
+
+      def poll
+        @stale = false
+        quietly { @gauges.values.flat_map(&:poll) }.uniq { |change| change[:state] }
+      end
+
+      def poll_hooks = poll.each { |change| @by_hooks[change[:state]] = true }
+
+      # Each traced test is then undone, so that the next one has the same state to change.
+      def explain(changes, writes)
+        changes.each do |change|
+          next unless writes.key?(state = change[:state])
+
+          change[:writes] = writes[state]
+          change[:quiet] ||= quietly { @gauges.keys.grep(Leaks::Variables::OfModule).any? { _1.at_default?(state) } }
+        end
+        @experiment.attempt(@undo)
+        poll
+      end
+
+      def quietly(&) = Real.silently(&)
+    end
+  end
+end

@@ -1,0 +1,121 @@
+# frozen_string_literal: true
+
+module Deflake
+  module State
+    # Finds the lines that write some states, by reading them again after each line of the project.
+    class WriteTracer
+      STEPS = %i[line call b_call return b_return].freeze
+      LOADERS = %i[require require_relative load].freeze
+      # A state's values in turn, each with the write that made it.
+      Trail = Struct.new(:reader, :values, :writes)
+
+      def initialize(watch)
+        @watch = watch
+        @hook_trails = {}
+      end
+
+      def follow_hooks(states)
+        @hook_trails = trails_for(states)
+        resume_hooks
+      end
+
+      def resume_hooks
+        @hook_trails.each_value { |trail| trail.values[-1] = read(trail) }
+        start(@hook_trails, nil)
+      end
+
+      def follow_test(states, file) = start(trails_for(states), file)
+
+      # The writes of each state that was followed, or nil if none was.
+      def pause
+        trails = @trails or return
+        [@steps, @compiles, @loaders].each(&:disable)
+        check
+        @trails = nil
+        trails.transform_values { |trail| trail.writes.compact }
+      end
+
+      def writes_of_hooks(state) = @hook_trails[state]&.writes&.compact || []
+
+      def module_loaded
+        @trails&.each { |state, trail| trail.reader = @watch.reader(state) }
+      end
+
+      private
+
+      def trails_for(states)
+        states.to_h { |state| [state, Trail.new(@watch.reader(state), [], [nil]).tap { _1.values << read(_1) }] }
+      end
+
+      def start(trails, file)
+        return if trails.empty?
+
+        @trails = trails
+        @own_file = file
+        @origin = nil
+        @thread = Real.current
+        @steps ||= TracePoint.new(*STEPS) { |point| step(point) if Project.relative(point.path) && own_thread? }
+        @compiles ||= TracePoint.new(:script_compiled) { |point| load_began if own_thread? && !point.eval_script }
+        @loaders ||= TracePoint.new(:c_call, :c_return) { |point| count_load(point) if LOADERS.include?(point.method_id) }
+        [@steps, @compiles].each(&:enable)
+      end
+
+      def own_thread? = Real.current.equal?(@thread)
+
+      def step(point)
+        check
+        returning = point.event == :return || point.event == :b_return
+        @origin = returning ? project_stack(1, 60).first : Project.place(point.path, point.lineno)
+      end
+
+      # The lines of a file that is being loaded are not followed: all that it does is one write.
+      def load_began
+        check
+        @depth = 1
+        [@steps, @compiles].each(&:disable)
+        @loaders.enable
+      end
+
+      def count_load(point)
+        return unless own_thread? && (@depth += point.event == :c_call ? 1 : -1).zero?
+
+        @loaders.disable
+        check(loading: point.method_id != :load)
+        [@steps, @compiles].each(&:enable)
+      end
+
+      def check(loading: false)
+        @trails.each_value do |trail|
+          value = read(trail)
+          next if value == trail.values.last
+
+          # Going back to an earlier value undoes the writes since.
+          earlier = trail.values.index(value)
+          next [trail.values, trail.writes].each { |list| list.slice!((earlier + 1)..) } if earlier
+
+          trail.values << value
+          trail.writes << write(loading)
+        end
+      end
+
+      def read(trail)
+        Real.silently { trail.reader.call } || nil
+      rescue Exception # rubocop:disable Lint/RescueException -- In mid-test, a mock may stand in for the state.
+        trail.values.last
+      end
+
+      def write(loading)
+        return { place: { file: "", line: 0 }, origin: { file: "", line: 0 }, loading: } if loading
+        return unless @origin
+
+        places = [@origin, *project_stack(0, 400)]
+        shown = places.find { |place| place[:file] == @own_file } || places.find { Project.test_side?(_1[:file]) }
+        { place: shown || @origin, origin: @origin, loading: }
+      end
+
+      def project_stack(skipped, depth)
+        Real.caller_locations(1, depth).filter_map { |frame| Project.place(frame.path, frame.lineno) }.drop(skipped)
+      end
+    end
+  end
+end

@@ -1,0 +1,89 @@
+# frozen_string_literal: true
+
+module Deflake
+  # One Ruby process. A warm one boots once and forks for each plan; a cold one is the trial itself; an observer
+  # only reports on a command of the framework's own.
+  class Worker
+    def initialize(folder, framework)
+      @plan_path = "#{folder}/plan"
+      @lease = "#{folder}/settings"
+      @framework = framework
+      @settings = Deflake.settings
+    end
+
+    def start
+      guard
+      @framework.prepare
+      case @settings[:start]
+      when "observe" then Trial.new(take_plan, @framework).observe
+      when "cold" then Trial.new(take_plan, @framework).run
+      else serve
+      end
+    end
+
+    private
+
+    # Returns only in a fork, which then ends as a script does, so that `at_exit` hooks run in their usual order.
+    def serve
+      hazards = BootHazards.new
+      boot(hazards)
+      plan = fork_for_each_plan
+      Channel.claim
+      Process.setpgid(0, 0)
+      guard
+      srand(hazards.seed == @framework::BOOT_SEED ? plan[:seed].to_i : hazards.seed) if hazards.seed
+      Trial.new(plan, @framework).run
+    end
+
+    def boot(hazards)
+      reasons = hazards.during { @framework.boot { require_what_tests_require } }
+      reasons << "this Ruby cannot fork" unless Process.respond_to?(:fork)
+      Leaks.prepare if reasons.empty? && @settings[:watch]
+      Facts.database_pools.each(&:disconnect!)
+      [$stdout, $stderr].each(&:flush)
+      GC.start
+      Channel.emit(:booted, hazards: reasons, files: Loading.files | $LOADED_FEATURES.grep(%r{\A/}), versions: Facts.versions)
+    rescue Exception # rubocop:disable Lint/RescueException -- A cold start will meet it again and report it.
+      Real.exit!(1)
+    end
+
+    def require_what_tests_require
+      @settings.pairs(:boot).each do |file, code|
+        TOPLEVEL_BINDING.dup.eval(code, Project.absolute(file))
+      end
+    end
+
+    def fork_for_each_plan
+      loop do
+        plan = await_plan
+        child = Process.fork or return plan
+        status = Process.wait2(child).last
+        end_group(child)
+        Channel.emit(:exited, code: status.exitstatus, signal: status.termsig)
+      end
+    rescue Exception # rubocop:disable Lint/RescueException -- A normal exit would run the tests once more.
+      Real.exit!(1)
+    end
+
+    def await_plan
+      since = Real.monotonic
+      until Real.exist?(@plan_path)
+        Real.exit!(0) unless Real.exist?(@lease)
+        Real.sleep(((Real.monotonic - since) / 20).clamp(0.0002, 0.02))
+      end
+      take_plan
+    end
+
+    def take_plan = Plan.read(@plan_path).tap { Real.delete(@plan_path) }
+
+    def end_group(leader)
+      Process.kill(:KILL, -leader)
+    rescue Errno::ESRCH, Errno::EPERM
+      nil
+    end
+
+    def guard
+      Watchdog.guard(@lease) if @settings[:watchdog]
+    end
+  end
+end
