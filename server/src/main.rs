@@ -2,7 +2,9 @@
 
 mod cli;
 mod diagnose;
+mod engine;
 mod findings;
+mod framework;
 mod history;
 mod import;
 mod job;
@@ -11,9 +13,14 @@ mod model;
 mod policy;
 mod project;
 mod report;
+mod runner;
 mod text;
 
 fn main() -> std::process::ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == runner::guardian::ARGUMENT) {
+        runner::guardian::serve();
+        return std::process::ExitCode::SUCCESS;
+    }
     // SAFETY: no other thread has started yet.
     unsafe { project::scratch::forget_repository_variables() };
     cli::main()

@@ -2,12 +2,14 @@
 
 mod ci;
 mod diagnose;
+mod env;
 mod export;
 mod gate;
 mod history;
 mod hunt;
 mod import;
 mod interrupt;
+mod leaks;
 mod lsp;
 mod manual;
 mod output;
@@ -35,6 +37,11 @@ struct Arguments {
 enum Command {
     /// Investigate tests (the default command)
     Run(run::Arguments),
+    /// Show the root, the Ruby, the framework and the command that deflake would use
+    Env(env::Arguments),
+    /// Keep a baseline of known leaks
+    #[command(subcommand)]
+    Leaks(leaks::Command),
     /// Run the tests once, rerun only what failed, and record every attempt
     Ci(Box<ci::Arguments>),
     /// Rerun unchanged code, record it, and investigate each new failure
@@ -73,6 +80,8 @@ pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let result = match arguments.command.unwrap_or(Command::Run(arguments.run)) {
         Command::Run(arguments) => run::run(arguments),
+        Command::Env(arguments) => env::run(arguments),
+        Command::Leaks(command) => leaks::run(command),
         Command::Lsp(arguments) => lsp::run(arguments),
         Command::Quarantine(command) => quarantine::run(command),
         Command::Gate(arguments) => gate::run(arguments),

@@ -1,14 +1,128 @@
 //! `deflake [run] PATH[:LINE]...`
 
-use anyhow::{Result, bail};
+use std::io::Write;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use camino::Utf8PathBuf;
+
+use super::progress::ProgressDisplay;
+use super::{CLEAN, FOUND, interrupt, output};
+use crate::job::{self, Caller, LeakPolicy, Probe, Request, Settings, Shard, WarmWorkers};
+use crate::model::{Investigation, Verdict};
+use crate::project::{Project, Target, working_directory};
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Test files or folders
+    /// Test files or folders. With a line, only the tests on it are reported
     #[arg(value_name = "PATH[:LINE]")]
     paths: Vec<String>,
+    #[command(flatten)]
+    runs: Runs,
+    /// Limit for the whole job, such as 90s or 5m
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    budget: Option<Duration>,
+    #[arg(short, long, value_enum, default_value_t)]
+    format: Format,
+    /// Replay the run that the framework gives for this seed
+    #[arg(long, value_name = "N")]
+    seed: Option<u32>,
+    /// Replay a CI worker's list of ids, or its JUnit or RSpec JSON report
+    #[arg(long, value_name = "FILE")]
+    order: Option<Utf8PathBuf>,
+    /// Also vary these for tests that pass so far
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "WHAT")]
+    probe: Vec<Probe>,
+    /// Whether leaks alone make the exit code 1
+    #[arg(long, value_enum, default_value_t)]
+    leaks: LeakPolicy,
+    /// This machine's part of the runs, for a CI matrix
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
 }
 
-pub fn run(_arguments: Arguments) -> Result<u8> {
-    bail!("the engine is not built yet")
+/// How often the tests run, and in what processes.
+#[derive(clap::Args)]
+pub struct Runs {
+    /// Runs, each with a new seed [default: 10; 1 for a replay]
+    #[arg(short = 'n', long, value_name = "N")]
+    runs: Option<NonZeroUsize>,
+    /// Workers, each with its own TEST_ENV_NUMBER [default: 1]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Limit for one test process
+    #[arg(short, long, value_name = "SECONDS")]
+    timeout: Option<NonZeroU64>,
+    /// A fresh process for every trial
+    #[arg(long)]
+    cold: bool,
+}
+
+impl Runs {
+    pub fn request(&self, targets: Vec<Target>) -> Request {
+        let timeout = self.timeout.map(|seconds| Duration::from_secs(seconds.get()));
+        let settings = Settings { jobs: self.jobs.map(NonZeroUsize::get), timeout, cold: self.cold };
+        Request { targets, runs: self.runs.map(NonZeroUsize::get), settings, ..Request::default() }
+    }
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Junit,
+    /// Workflow annotations
+    Github,
+}
+
+pub fn run(arguments: Arguments) -> Result<u8> {
+    ensure!(
+        !arguments.paths.is_empty() || arguments.order.is_some(),
+        "name a test file or a folder: see `deflake --help`"
+    );
+    let (project, targets) = Target::resolve(&arguments.paths)?;
+    let request = Request {
+        budget: arguments.budget,
+        seed: arguments.seed,
+        order: arguments.order,
+        probes: arguments.probe,
+        leaks: arguments.leaks,
+        shard: arguments.shard,
+        ..arguments.runs.request(targets)
+    };
+    let found = investigate(&project, &request)?;
+    print(&project, &found, arguments.format)?;
+    let counts = |leaks: &[_]| request.leaks == LeakPolicy::Fail && !leaks.is_empty();
+    Ok(if found.findings.iter().any(|it| it.verdict != Verdict::Stable || counts(&it.leaks)) {
+        FOUND
+    } else {
+        CLEAN
+    })
+}
+
+/// With progress on stderr, until it is done or interrupted.
+pub fn investigate(project: &Project, request: &Request) -> Result<Investigation> {
+    let cancel = interrupt::cancel_on_signal()?;
+    let display = ProgressDisplay::start();
+    let caller = Caller { cancel: &cancel, listen: &|event| display.show(event) };
+    job::investigate(project, request, caller, &WarmWorkers::default())
+}
+
+fn print(project: &Project, found: &Investigation, format: Format) -> Result<()> {
+    match format {
+        Format::Text => {
+            output::print(&report::terminal::investigation(found, &project.root, &working_directory()?))?
+        }
+        Format::Junit => output::print(&report::junit::investigation(found))?,
+        Format::Github => output::print(&report::github::investigation(found))?,
+        Format::Json => {
+            let mut out = output::stdout();
+            report::json::write(&mut out, found)?;
+            out.flush()?;
+        }
+    }
+    Ok(())
 }

@@ -1,14 +1,29 @@
 //! The front ends' way in: joins a project, a runner and the engine.
 
+mod keep;
+pub mod known_leaks;
+mod replay;
 mod request;
+mod suite;
+mod task;
+
+use std::sync::Mutex;
+use std::time::{Instant, SystemTime};
 
 use anyhow::{Result, bail};
-use camino::Utf8PathBuf;
+use indexmap::IndexSet;
 
+pub use crate::runner::WarmWorkers;
 pub use request::*;
+pub use suite::Suite;
 
-use crate::model::{Cancel, Event, Framework, Investigation, Outcome, TestRef, Trial};
-use crate::project::{Project, Target};
+use crate::engine;
+use crate::model::*;
+use crate::project::Project;
+use crate::runner::Pace;
+use known_leaks::KnownLeaks;
+use replay::Replay;
+use suite::Part;
 
 /// Who is waiting for a job, and can stop it.
 #[derive(Clone, Copy)]
@@ -16,10 +31,6 @@ pub struct Caller<'a> {
     pub cancel: &'a Cancel,
     pub listen: &'a (dyn Fn(Event) + Sync),
 }
-
-/// Booted workers that outlive a job, for the next one. Dropping this stops them.
-#[derive(Default)]
-pub struct WarmWorkers {}
 
 /// Blocks until done. An error means that the tests could not run, and is worded for the user.
 /// A cancel is no error: the investigation is then incomplete.
@@ -29,43 +40,130 @@ pub fn investigate(
     caller: Caller,
     warm: &WarmWorkers,
 ) -> Result<Investigation> {
-    let _ = (project, request, caller, warm);
-    bail!("the engine is not built yet")
+    let (started, began) = (Instant::now(), SystemTime::now());
+    let relay = Relay { caller, notes: Mutex::default(), progress: Mutex::default() };
+    let listen = |event| relay.hear(event);
+    let caller = Caller { listen: &listen, ..caller };
+    let known_leaks = KnownLeaks::load(project)?;
+    let replay = request.order.as_ref().map(|path| Replay::read(project, path)).transpose()?;
+    let job = Job {
+        project,
+        request,
+        replay: replay.as_ref(),
+        caller,
+        pace: &|pace| relay.pace(pace),
+        warm,
+        started,
+    };
+    let parts = match &replay {
+        Some(replay) => replay.parts(project, &request.targets)?,
+        None => Part::all(project, &request.targets)?,
+    };
+    let mut whole = Investigation { complete: true, ..Investigation::default() };
+    let mut empty = None;
+    for part in &parts {
+        match job.investigate(part) {
+            Ok(Some(found)) => whole.absorb(found),
+            Ok(None) => {}
+            Err(Stop::Cancelled | Stop::OutOfTime) => whole.complete = false,
+            Err(Stop::NoTestRan(words)) if words.is_empty() => empty = Some(part),
+            Err(stop) => return Err(stop.into()),
+        }
+    }
+    if whole.runs.is_empty() && !caller.cancel.is_cancelled() {
+        match empty {
+            Some(part) => {
+                bail!("{} has no tests, or a filter of the project leaves them all out", part.words())
+            }
+            None if !whole.complete => bail!("the budget ran out before one run had ended: raise --budget"),
+            None if request.shard.is_none() => bail!("none of the tests that were asked for exists any more"),
+            None => {}
+        }
+    }
+    whole.duration = started.elapsed();
+    if !whole.complete && !caller.cancel.is_cancelled() {
+        listen(Event::Note("the budget ran out: the report is incomplete".into()));
+    }
+    known_leaks.hide(&mut whole, request.leaks, &listen);
+    keep::keep(project, request, &whole, began, &listen);
+    whole.notes = relay.notes.lock().map(|notes| notes.iter().cloned().collect()).unwrap_or_default();
+    Ok(whole)
 }
 
-/// The test files of one framework, ready for plain runs with no investigation.
-pub struct Suite<'a> {
-    pub framework: Framework,
-    /// Sorted, from the project's root.
-    pub files: Vec<Utf8PathBuf>,
+struct Job<'a> {
+    project: &'a Project,
+    request: &'a Request,
+    replay: Option<&'a Replay>,
     caller: Caller<'a>,
+    pace: &'a (dyn Fn(Pace) + Sync),
+    warm: &'a WarmWorkers,
+    started: Instant,
 }
 
-impl<'a> Suite<'a> {
-    /// One suite for each framework among the targets. With no targets, `test/` and `spec/`.
-    pub fn open(
-        project: &Project,
-        targets: &[Target],
-        settings: &Settings,
-        caller: Caller<'a>,
-    ) -> Result<Vec<Self>> {
-        let _ = (project, targets, settings, caller);
-        bail!("the engine is not built yet")
+impl Job<'_> {
+    /// Starts again, cold or with one worker, if the faster way turns out to be unsafe.
+    /// None if nothing in this part was asked about.
+    fn investigate(&self, part: &Part) -> Result<Option<Investigation>, Stop> {
+        let mut settings = self.request.settings.clone();
+        let note = |text| (self.caller.listen)(Event::Note(text));
+        loop {
+            let mut suite =
+                Suite::of(self.project, part, &settings, self.caller, |options| self.tune(options))?;
+            suite.pool.share_with(self.warm);
+            suite.pool.on_pace = Some(self.pace);
+            let Some(task) = self.task(&suite)? else { return Ok(None) };
+            match engine::investigate(&suite.pool, &task, self.caller.listen) {
+                Err(stop @ Stop::WarmDisagrees(_)) if !settings.cold => {
+                    note(format!("starting again cold, with a fresh process for every trial: {stop}"));
+                    suite.pool.forget_boots();
+                    settings.cold = true;
+                }
+                Err(stop @ Stop::SharedStore(_)) if settings.jobs != Some(1) => {
+                    note(format!(
+                        "starting again with one worker: {stop}, and would break each other's tests. To use more, put \
+                         ENV[\"TEST_ENV_NUMBER\"] in its name, as in `app_test<%= ENV[\"TEST_ENV_NUMBER\"] %>`"
+                    ));
+                    suite.pool.forget_boots();
+                    settings.jobs = Some(1);
+                }
+                Err(Stop::NoTestRan(words)) if !words.is_empty() => {
+                    return Err(suite.could_not_run(&words).into());
+                }
+                result => {
+                    if suite.pool.is_parallel() {
+                        note("the project's own parallelism was switched off: failures that need it cannot show here".into());
+                    }
+                    return result.map(Some);
+                }
+            }
+        }
+    }
+}
+
+/// Passes events on: each note once, and the pace of a long trial as the time left in its stage.
+struct Relay<'a> {
+    caller: Caller<'a>,
+    notes: Mutex<IndexSet<String>>,
+    progress: Mutex<Progress>,
+}
+
+impl Relay<'_> {
+    fn hear(&self, event: Event) {
+        let (Ok(mut notes), Ok(mut progress)) = (self.notes.lock(), self.progress.lock()) else { return };
+        match event {
+            Event::Note(note) if notes.insert(note.clone()) => (self.caller.listen)(Event::Note(note)),
+            Event::Note(_) => {}
+            Event::Progress(new) => {
+                *progress = new;
+                (self.caller.listen)(Event::Progress(progress.clone()));
+            }
+        }
     }
 
-    /// Loads the files and lists the tests that a run would have, running none. A load error is an error.
-    pub fn list(&self) -> Result<Vec<TestRef>> {
-        bail!("the engine is not built yet")
-    }
-
-    /// The tests on the targets' lines, by the framework's own focus logic. A line without one is an error.
-    pub fn focus(&self) -> Result<Vec<TestRef>> {
-        bail!("the engine is not built yet")
-    }
-
-    /// An error means that Ruby could not start, or a cancel. Load errors are in the outcome.
-    pub fn run(&self, trial: &Trial) -> Result<Outcome> {
-        let _ = trial;
-        bail!("the engine is not built yet")
+    fn pace(&self, Pace { elapsed, share, workers }: Pace) {
+        let Ok(progress) = self.progress.lock() else { return };
+        let turns = progress.total.saturating_sub(progress.done).div_ceil(workers).max(1);
+        let time_left = Some(elapsed.mul_f64((turns as f64 - share) / share));
+        (self.caller.listen)(Event::Progress(Progress { time_left, ..progress.clone() }));
     }
 }

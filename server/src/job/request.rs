@@ -50,6 +50,9 @@ pub enum LeakPolicy {
     Fail,
     Warn,
     Off,
+    /// Shows the leaks of the baseline too.
+    #[value(skip)]
+    Accept,
 }
 
 /// Part `index` of `count`, from 1.

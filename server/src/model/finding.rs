@@ -26,6 +26,33 @@ pub struct Investigation {
     pub duration: Duration,
 }
 
+impl Investigation {
+    /// Adds another framework's part.
+    pub fn absorb(&mut self, other: Investigation) {
+        for finding in other.findings {
+            match self
+                .findings
+                .iter_mut()
+                .rev()
+                .take(1)
+                .find(|known| known.test.is_none() && finding.test.is_none())
+            {
+                Some(outside) => outside.absorb(finding),
+                None => {
+                    let before_outside = self.findings.len()
+                        - usize::from(self.findings.last().is_some_and(|it| it.test.is_none()));
+                    self.findings.insert(before_outside, finding);
+                }
+            }
+        }
+        self.findings.sort_by(|one, other| one.sort_key().cmp(&other.sort_key()));
+        self.culprit_findings.extend(other.culprit_findings);
+        self.runs.extend(other.runs);
+        self.complete &= other.complete;
+        self.trials += other.trials;
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Finding {
     /// None for [`OUTSIDE_OF_TESTS`].
@@ -42,6 +69,22 @@ pub struct Finding {
 }
 
 impl Finding {
+    fn sort_key(&self) -> (bool, Option<(&Place, &str)>) {
+        (self.test.is_none(), self.test.as_ref().map(|test| (&test.place, test.id.as_str())))
+    }
+
+    /// Joins the errors outside of tests of two frameworks.
+    fn absorb(&mut self, other: Finding) {
+        if self.verdict == Verdict::Stable {
+            (self.verdict, self.cause) = (other.verdict, other.cause);
+        }
+        self.complete &= other.complete;
+        self.runs.total += other.runs.total;
+        self.runs.failures += other.runs.failures;
+        self.errors.extend(other.errors);
+        self.leaks.extend(other.leaks);
+    }
+
     pub fn name(&self) -> &str {
         self.test.as_ref().map_or(OUTSIDE_OF_TESTS, |test| &test.name)
     }

@@ -47,6 +47,8 @@ pub struct Test {
     pub handle: String,
     /// The framework's own id: `./spec/a_spec.rb[1:2]` or `Class#method`.
     pub id: String,
+    /// What the framework's own filter by name sees. Twins share it.
+    pub filter: String,
     /// Survives edits: see [`test_key`].
     pub key: String,
     /// `Class#method` or RSpec's full description.

@@ -43,6 +43,10 @@ pub enum Order {
 pub struct Conditions {
     pub clock: Option<Moment>,
     pub busy: bool,
+    /// Seeds the random numbers before each example, in an RSpec project that does not.
+    pub reseed: bool,
+    /// Runs in a copy of the project.
+    pub scratch: bool,
     /// Runs as if these files and tables had not been left by an earlier process.
     pub without: Vec<Residue>,
     /// States to put back, just before the last test, as they were before the first.
@@ -63,6 +67,21 @@ pub struct Moment {
 pub enum Residue {
     File(Utf8PathBuf),
     Rows(String),
+}
+
+impl Residue {
+    pub fn file(&self) -> Option<&camino::Utf8Path> {
+        if let Residue::File(path) = self { Some(path) } else { None }
+    }
+}
+
+impl std::fmt::Display for Residue {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Residue::File(path) => write!(f, "file {path}"),
+            Residue::Rows(table) => write!(f, "rows in {table}"),
+        }
+    }
 }
 
 /// How closely a trial looks at state.
@@ -97,6 +116,16 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// The tests that ran before `test` did for the last time.
+    pub fn before(&self, test: &TestRef) -> &[TestResult] {
+        &self.results[..self.results.iter().rposition(|result| result.test == *test).unwrap_or(0)]
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        let of_hooks = self.hook_changes.iter().map(|(_, change)| change);
+        self.results.iter().flat_map(|result| &result.changes).chain(of_hooks)
+    }
+
     pub fn result_of(&self, test: &TestRef) -> Option<&TestResult> {
         self.results.iter().rfind(|result| result.test == *test)
     }
@@ -140,6 +169,24 @@ pub struct Failure {
     pub place: Option<Place>,
 }
 
+impl Failure {
+    /// No other seed or try will get past it.
+    pub fn is_fault_of_source(&self) -> bool {
+        ["SyntaxError", "LoadError"].contains(&self.class.as_str())
+    }
+
+    /// The first few, each with its line.
+    pub fn describe_all(failures: &[Failure]) -> String {
+        let described = failures.iter().take(3).map(|failure| match &failure.place {
+            Some(place) if !failure.message.contains(&place.to_string()) => {
+                format!("{}\n  at {place}", failure.message)
+            }
+            _ => failure.message.clone(),
+        });
+        described.collect::<Vec<_>>().join("\n")
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
@@ -170,6 +217,17 @@ pub struct Change {
     /// Filled by [`Watch::Writes`].
     #[serde(default)]
     pub writes: Vec<Write>,
+}
+
+impl Change {
+    /// What it leaves for a later process to find.
+    pub fn residue(&self) -> Option<Residue> {
+        match self.kind {
+            StateKind::File => Some(Residue::File(self.state.strip_prefix("file ")?.into())),
+            StateKind::Rows => Some(Residue::Rows(self.state.clone())),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -205,7 +263,15 @@ pub struct Write {
     pub origin: Place,
     /// It happened while a file was being required.
     pub loading: bool,
-    /// It fills a memo, a cache or a sequence.
-    #[serde(default)]
-    pub routine: bool,
+    #[serde(skip)]
+    pub routine: Option<Routine>,
+}
+
+/// A write that working code makes in the normal course of things.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Routine {
+    /// Never a leak.
+    Memo,
+    /// A cache or a sequence: a leak only if it is proved to break a test.
+    Upkeep,
 }

@@ -4,6 +4,6 @@ pub mod changed;
 pub mod codeowners;
 pub mod gate;
 pub mod globs;
-mod layout;
+pub mod layout;
 pub mod quarantine;
 pub mod retry;

@@ -4,9 +4,11 @@ pub mod child;
 pub mod config;
 pub mod git;
 pub mod outline;
+pub mod routine;
 pub mod ruby;
 pub mod scratch;
 mod target;
+pub mod tree;
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};

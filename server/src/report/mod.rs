@@ -4,5 +4,7 @@ pub mod attempts;
 pub mod build;
 pub mod flakes;
 pub mod github;
+pub mod json;
 pub mod junit;
 mod prose;
+pub mod terminal;

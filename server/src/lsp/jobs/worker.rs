@@ -28,7 +28,7 @@ pub fn start_worker(session: &Arc<Session>) {
     std::thread::spawn(move || {
         let mut warm = HashMap::<Utf8PathBuf, WarmWorkers>::new();
         while let Some(job) = session.jobs.next() {
-            let workers = warm.entry(job.subject.root.clone()).or_default();
+            let workers = warm.entry(job.subject.root.clone()).or_insert_with(WarmWorkers::lasting);
             let outcome = catch_unwind(AssertUnwindSafe(|| run(&session, &job, workers)));
             let outcome = outcome
                 .unwrap_or_else(|_| Err(anyhow!("deflake has a bug; the server's log has the details")));

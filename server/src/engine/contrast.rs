@@ -1,0 +1,88 @@
+//! The test of every claim: trials with and without a supposed cause, in turn, until chance is ruled out.
+
+use super::lab::Lab;
+use super::question::{Answer, Question};
+use crate::model::*;
+
+/// How seldom a coin flip may match the trials.
+const CHANCE: f64 = 1e-4;
+/// What a cause that works every time needs: 4^7 > 10,000.
+pub const ROUNDS: usize = 7;
+const MOST_ROUNDS: usize = 60;
+const MOST_VOID_ROUNDS: usize = 3;
+
+pub enum Contrast {
+    /// The answer was yes only with the cause. `witness` is such a trial.
+    Holds {
+        rate: Rate,
+        witness: Box<Outcome>,
+    },
+    /// The answer was yes in the trial without the cause at this position too.
+    Unneeded(usize, Box<Outcome>),
+    Unclear,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Seeds {
+    /// Tests that share one seeded stream look order-dependent at any one seed.
+    Vary,
+    /// The seed is itself the supposed cause.
+    Keep,
+}
+
+pub fn contrast(
+    lab: &Lab,
+    question: &Question,
+    with: &Trial,
+    without: &[Trial],
+    seeds: Seeds,
+) -> Result<Contrast, Stop> {
+    let (mut rate, mut void_rounds, mut witness) = (Rate::default(), 0, None);
+    while rate.total < MOST_ROUNDS && void_rounds < MOST_VOID_ROUNDS && !is_hopeless(rate) {
+        let mut trials: Vec<_> = std::iter::once(with).chain(without).cloned().collect();
+        if seeds == Seeds::Vary {
+            let seed = lab.new_seed();
+            trials.iter_mut().for_each(|trial| trial.seed = seed);
+        }
+        if witness.is_some() {
+            trials[0].watch = Watch::Results;
+        }
+        let mut answers = lab.ask_all(question, &trials)?;
+        if let Some(position) = answers[1..].iter().position(|(answer, _)| *answer == Answer::Yes) {
+            return Ok(Contrast::Unneeded(position, Box::new(answers.swap_remove(position + 1).1)));
+        }
+        if answers.iter().any(|(answer, _)| *answer == Answer::Nothing) {
+            void_rounds += 1;
+            continue;
+        }
+        rate.total += 1;
+        if answers[0].0 == Answer::Yes {
+            rate.failures += 1;
+            witness.get_or_insert_with(|| Box::new(answers.swap_remove(0).1));
+        }
+        if let Some(witness) = witness.take_if(|_| rules_out_chance(rate)) {
+            return Ok(Contrast::Holds { rate, witness });
+        }
+    }
+    Ok(Contrast::Unclear)
+}
+
+/// Whether the coin that fits best would seldom put this many failures all on one side.
+fn rules_out_chance(rate: Rate) -> bool {
+    let (rounds, hits) = (rate.total as f64, rate.failures as f64);
+    let arrangements: f64 = (0..rate.failures).map(|k| (rounds - k as f64) / (k + 1) as f64).product();
+    let coin = hits / (2.0 * rounds);
+    let chance = arrangements * coin.powf(hits) * (1.0 - coin).powf(2.0 * rounds - hits);
+    // A cause that works only sometimes is looked at after every round, and so must clear a higher bar.
+    chance < if rate.failures == rate.total { CHANCE } else { CHANCE / 10.0 }
+}
+
+fn is_hopeless(rate: Rate) -> bool {
+    (rate.total >= 6 && rate.failures == 0) || (rate.total >= 15 && rate.failures * 5 < rate.total)
+}
+
+/// How many trials in a row must pass before a failure of this rate counts as gone, once in 500 wrongly.
+pub fn trials_to_rule_out(rate: Rate) -> usize {
+    let cautious = rate.failures as f64 / (rate.total + 1) as f64;
+    (0.002_f64.ln() / (1.0 - cautious).ln()).abs().ceil().min(1000.0) as usize
+}

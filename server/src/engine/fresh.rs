@@ -1,0 +1,48 @@
+//! The last check of a failing verdict: the very command that is printed, in a fresh process.
+
+use super::contrast::trials_to_rule_out;
+use super::lab::Lab;
+use super::question::{Answer, Question};
+use crate::model::*;
+
+/// A rarer failure than these tries can rule out gets just one: its absence would prove nothing.
+const MOST_TRIES: usize = 40;
+
+/// The command for the trial, with whichever of the seeds showed the failure.
+pub fn show(
+    lab: &Lab,
+    question: &Question,
+    trial: &Trial,
+    seeds: &[u32],
+    rate: Rate,
+) -> Result<String, Stop> {
+    let needed = trials_to_rule_out(rate);
+    let decisive = needed <= MOST_TRIES;
+    lab.stage(format!("checking {} in a fresh process", question.name()), 1);
+    for &seed in seeds.iter().cycle().take(if decisive { needed } else { 1 }) {
+        let trial = Trial { seed, ..trial.clone() };
+        if question.answer(&lab.run_command(&trial)?) == Answer::Yes {
+            return Ok(lab.runner.command(&trial));
+        }
+    }
+    if decisive && lab.runner.was_warm() {
+        return Err(Stop::WarmDisagrees(question.name().to_owned()));
+    }
+    lab.note(format!("the command for {} did not show the failure when deflake ran it", question.name()));
+    Ok(lab.runner.command(&Trial { seed: seeds.first().copied().unwrap_or(trial.seed), ..trial.clone() }))
+}
+
+/// For a trial whose order matters. None if no seed gives that order.
+pub fn show_in_order(
+    lab: &Lab,
+    question: &Question,
+    trial: &Trial,
+    rate: Rate,
+) -> Result<Option<String>, Stop> {
+    let seeds = lab.runner.seeds_for(trial, trials_to_rule_out(rate).min(MOST_TRIES))?;
+    if seeds.is_empty() {
+        lab.note(format!("found no seed that gives the order which breaks {}", question.name()));
+        return Ok(None);
+    }
+    show(lab, question, trial, &seeds, rate).map(Some)
+}

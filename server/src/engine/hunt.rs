@@ -1,0 +1,143 @@
+//! Uses leaks to find victims: runs each leaking test right before the tests that have not yet met its leak.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use super::case::Case;
+use super::{Findings, tally};
+use crate::model::*;
+use crate::text::count;
+
+/// The hunt may take as long as the ordinary runs did, or this if it is longer.
+const LEAST_TIME: Duration = Duration::from_secs(20);
+const MOST_TRIALS: usize = 100;
+
+/// Tests that leak the same states from the same lines, as through a shared hook, need only one hunt.
+struct Lead {
+    leakers: Vec<TestRef>,
+    states: Vec<String>,
+    /// The runtime can set these states again after a test has cleaned up.
+    can_hold: bool,
+}
+
+pub fn hunt(case: &mut Case, findings: &mut Findings) -> Result<(), Stop> {
+    let limit = case.runs.iter().map(|run| run.duration).sum::<Duration>().max(LEAST_TIME);
+    let (mut spent, mut trials, mut untried) = (Duration::ZERO, 0, 0);
+    let leads = leads(case);
+    for (position, lead) in leads.iter().enumerate() {
+        let mut met: HashSet<_> = case.runs.iter().flat_map(|run| exposed(run, lead, false)).collect();
+        met.extend(lead.leakers.iter().cloned());
+        loop {
+            let waiting = waiting(case, findings, &met);
+            if waiting.is_empty() {
+                break;
+            }
+            if spent >= limit || trials >= MOST_TRIALS {
+                untried += 1;
+                break;
+            }
+            case.lab.stage("running leaking tests right before the others", leads.len() - position);
+            let hold = if lead.can_hold { lead.states.clone() } else { Vec::new() };
+            let order = lead.leakers[..1].iter().cloned().chain(waiting).collect();
+            let mut trial = Trial { watch: Watch::Changes, ..Trial::of(order, case.lab.new_seed()) };
+            trial.files = in_load_order(case, &trial.files);
+            trial.conditions.hold = hold;
+            let outcome = case.lab.run(&trial)?;
+            (spent, trials) = (spent + outcome.duration, trials + 1);
+            follow_up(case, findings, &lead.leakers[0], &outcome)?;
+            let known = met.len();
+            met.extend(exposed(&outcome, lead, lead.can_hold));
+            if met.len() == known {
+                break;
+            }
+        }
+    }
+    let budget = format!("{} s or {MOST_TRIALS} trials", limit.as_secs());
+    if untried > 0 {
+        case.lab.note(format!(
+            "the search for victims of leaks used its {budget}; {} not followed up",
+            count(untried, "leak")
+        ));
+    } else if trials > 0 {
+        case.lab.note(format!(
+            "ran leaking tests right before the others in {} (the limit is {budget})",
+            count(trials, "trial")
+        ));
+    }
+    Ok(())
+}
+
+fn leads(case: &Case) -> Vec<Lead> {
+    let mut leads: IndexMap<Vec<_>, Lead> = IndexMap::new();
+    for (leaker, mut leaks) in case.leaks.by_leaker() {
+        // A file that is left stays left, so the ordinary runs have met it.
+        leaks.retain(|leak| leak.kind != StateKind::File);
+        let key: Vec<_> = leaks.iter().map(|leak| (leak.state.clone(), leak.place.clone())).collect();
+        let fleeting = [StateKind::Custom, StateKind::Rows, StateKind::Thread, StateKind::Clock];
+        let can_hold = leaks.iter().all(|leak| !fleeting.contains(&leak.kind));
+        let states: Vec<_> = leaks.into_iter().map(|leak| leak.state).collect();
+        if !states.is_empty() {
+            leads.entry(key).or_insert(Lead { leakers: Vec::new(), states, can_hold }).leakers.push(leaker);
+        }
+    }
+    leads.into_values().collect()
+}
+
+/// The tests that started while all of the lead's states were as one of its leakers had left them.
+fn exposed(outcome: &Outcome, lead: &Lead, held: bool) -> Vec<TestRef> {
+    let leakers: HashSet<_> = lead.leakers.iter().collect();
+    let (mut exposed, mut dirty) = (Vec::new(), false);
+    for result in &outcome.results {
+        if dirty {
+            exposed.push(result.test.clone());
+        }
+        let touches = result.changes.iter().any(|change| lead.states.contains(&change.state));
+        dirty = leakers.contains(&result.test) || (dirty && (held || !touches));
+    }
+    exposed
+}
+
+fn waiting(case: &Case, findings: &Findings, met: &HashSet<TestRef>) -> Vec<TestRef> {
+    let is_stable =
+        |test: &TestRef| findings.get(&Some(test.clone())).is_some_and(|it| it.verdict == Verdict::Stable);
+    let fullest = case.runs.iter().max_by_key(|run| run.results.len());
+    let passed =
+        fullest.into_iter().flat_map(|run| &run.results).filter(|it| matches!(it.status, Status::Passed));
+    passed.map(|result| result.test.clone()).filter(|test| !met.contains(test) && is_stable(test)).collect()
+}
+
+fn in_load_order(case: &Case, files: &[camino::Utf8PathBuf]) -> Vec<camino::Utf8PathBuf> {
+    let positions: HashMap<_, _> =
+        case.runs.iter().take(1).flat_map(|run| run.files.iter().zip(0..)).collect();
+    let mut files = files.to_vec();
+    files.sort_by_key(|file| positions.get(file).copied().unwrap_or(usize::MAX));
+    files
+}
+
+/// A failure under held state is only a hint. It counts once the two tests, left to themselves, show it.
+fn follow_up(
+    case: &mut Case,
+    findings: &mut Findings,
+    leaker: &TestRef,
+    outcome: &Outcome,
+) -> Result<(), Stop> {
+    for result in outcome.results.iter().filter(|result| result.failure().is_some() && result.test != *leaker)
+    {
+        let victim = &result.test;
+        let mut pair =
+            Trial { watch: Watch::Changes, ..Trial::of(vec![leaker.clone(), victim.clone()], outcome.seed) };
+        pair.files = in_load_order(case, &pair.files);
+        let pair = case.lab.run(&pair)?;
+        if let (Some(failure), Some(finding)) =
+            (tally::failure_in(&pair, victim), findings.get_mut(&Some(victim.clone())))
+        {
+            tally::add_error(finding, failure, pair.seed);
+            (finding.verdict, finding.complete) = (Verdict::Failed, false);
+            case.examine(victim, finding, &[&pair])?;
+            finding.complete = true;
+        }
+    }
+    Ok(())
+}

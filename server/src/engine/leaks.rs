@@ -1,0 +1,253 @@
+//! From changes of state to leaks. A change is judged by the lines that wrote it, in a trial that traces them.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use super::lab::Lab;
+use super::search::Set;
+use crate::model::*;
+
+/// Tracing is slow, so past these limits a change is judged by other changes of the same state.
+const TESTS_TRACED: usize = 300;
+const TRACED_ALONE: usize = 10;
+
+/// The test whose run shows the change, whether its group's hook made it, and the state.
+type Key = (Option<TestRef>, bool, String);
+
+pub struct Leaks {
+    sightings: IndexMap<Key, Sighting>,
+    runs: usize,
+    /// With several workers, a new file may be another worker's.
+    crowded: bool,
+}
+
+struct Sighting {
+    change: Change,
+    runs: usize,
+    judgement: Judgement,
+    /// The line that wrote it, leak or not.
+    place: Option<Place>,
+    proved: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Judgement {
+    Untraced,
+    /// It did not happen again when traced, or no line of the project did it.
+    Unseen,
+    Leak,
+    /// Memoization or lazy loading.
+    Harmless,
+    /// Harmless unless proved otherwise.
+    Upkeep,
+}
+
+impl Leaks {
+    pub fn sighted(runs: &[Outcome]) -> Leaks {
+        let crowded = runs.iter().any(|run| run.worker != runs[0].worker);
+        let mut leaks = Leaks { sightings: IndexMap::new(), runs: runs.len(), crowded };
+        for (key, change) in runs.iter().flat_map(keyed).filter(|(_, change)| !change.reset && !change.quiet)
+        {
+            leaks.sight(key, change).runs += 1;
+        }
+        leaks
+    }
+
+    /// Every state gets a turn before any has a second, and the tests in `focus` go first.
+    pub fn trace(&mut self, lab: &Lab, focus: Option<&[TestRef]>) -> Result<(), Stop> {
+        let mut keys: Vec<_> = self.sightings.keys().filter(|key| key.0.is_some()).cloned().collect();
+        keys.sort_by_key(|key| Reverse(self.sightings[key].runs));
+        let mut turns: HashMap<String, usize> = HashMap::new();
+        keys.sort_by_cached_key(|(test, _, state)| {
+            let turn = turns.entry(state.clone()).and_modify(|turn| *turn += 1).or_default();
+            (!focus.zip(test.as_ref()).is_some_and(|(focus, test)| focus.contains(test)), *turn)
+        });
+        let mut tests = HashSet::new();
+        keys.retain(|key| {
+            tests.contains(&key.0) || (tests.len() < TESTS_TRACED && tests.insert(key.0.clone()))
+        });
+        lab.stage("tracing the lines that change state", 1);
+        self.trace_together(lab, &keys)?;
+        let samples = self.samples();
+        let worth_another_look = |key: &Key| {
+            let sighting = &self.sightings[key];
+            let explained =
+                samples.contains(&(key.2.as_str(), Judgement::Harmless)) && sighting.runs * 2 <= self.runs;
+            tests.len() > 1 && sighting.judgement == Judgement::Unseen && !explained
+        };
+        keys.retain(worth_another_look);
+        keys.iter().take(TRACED_ALONE).try_for_each(|key| self.trace_together(lab, std::slice::from_ref(key)))
+    }
+
+    /// Marks the states that cured a victim, and finds their lines if that is still to do.
+    pub fn prove(&mut self, lab: &Lab, set: &Set, states: &[String]) -> Result<(), Stop> {
+        let mut untraced = Vec::new();
+        let of_culprit = |key: &Key| key.0.as_ref().is_some_and(|test| set.tests.contains(test));
+        for (key, change) in keyed(&set.witness).filter(|(key, _)| of_culprit(key) && states.contains(&key.2))
+        {
+            let sighting = self.sight(key.clone(), change);
+            sighting.proved = true;
+            untraced.extend(matches!(sighting.judgement, Judgement::Untraced).then_some(key));
+        }
+        self.trace_together(lab, &untraced)
+    }
+
+    pub fn is_real(&self, test: &TestRef, state: &str) -> bool {
+        self.of(test, state).any(|sighting| sighting.judgement == Judgement::Leak)
+    }
+
+    pub fn place(&self, test: &TestRef, state: &str) -> Option<&Place> {
+        self.of(test, state).find_map(|sighting| sighting.place.as_ref())
+    }
+
+    /// The leaks of hooks are filed under no test.
+    pub fn by_test(&self) -> HashMap<Option<TestRef>, Vec<Leak>> {
+        let mut by_test: HashMap<_, Vec<Leak>> = HashMap::new();
+        for ((test, by_hook, _), leak) in self.leaks() {
+            let leaks = by_test.entry(test.clone().filter(|_| !by_hook)).or_default();
+            match leaks
+                .iter_mut()
+                .find(|known| (&known.message, &known.place) == (&leak.message, &leak.place))
+            {
+                Some(known) => {
+                    (known.runs, known.proved) =
+                        (self.runs.min(known.runs + leak.runs), known.proved || leak.proved)
+                }
+                None => leaks.push(leak),
+            }
+        }
+        by_test.values_mut().flatten().for_each(|leak| leak.runs = leak.runs.max(1));
+        by_test
+    }
+
+    /// The leaks that running each test brings about, its group's included.
+    pub fn by_leaker(&self) -> IndexMap<TestRef, Vec<Leak>> {
+        let mut by_leaker: IndexMap<_, Vec<_>> = IndexMap::new();
+        for ((test, ..), leak) in self.leaks() {
+            test.iter().for_each(|test| by_leaker.entry(test.clone()).or_default().push(leak.clone()));
+        }
+        by_leaker
+    }
+
+    fn leaks(&self) -> impl Iterator<Item = (&Key, Leak)> {
+        let samples = self.samples();
+        self.sightings.iter().filter(move |(_, sighting)| self.is_leak(sighting, &samples)).map(
+            |(key, sighting)| {
+                let Change { kind, state, message, .. } = sighting.change.clone();
+                (
+                    key,
+                    Leak {
+                        kind,
+                        state,
+                        message,
+                        runs: sighting.runs,
+                        place: sighting.place.clone(),
+                        proved: sighting.proved,
+                    },
+                )
+            },
+        )
+    }
+
+    fn is_leak(&self, sighting: &Sighting, samples: &HashSet<(&str, Judgement)>) -> bool {
+        let kind = sighting.change.kind;
+        let sampled = |judgement| samples.contains(&(sighting.change.state.as_str(), judgement));
+        let excused = sampled(Judgement::Harmless) || sampled(Judgement::Upkeep);
+        // Libraries and lazy loading change these too, so only a line of the project convicts.
+        let needs_a_line =
+            [StateKind::Variable, StateKind::Constant, StateKind::ThreadLocal, StateKind::Method]
+                .contains(&kind);
+        match sighting.judgement {
+            Judgement::Leak => true,
+            Judgement::Harmless => false,
+            _ if sighting.proved => true,
+            Judgement::Upkeep => false,
+            Judgement::Unseen if kind == StateKind::File => !self.crowded,
+            Judgement::Unseen if kind == StateKind::Rows => true,
+            // If other tests do leak this state, this one was only tidying up after them.
+            Judgement::Unseen => !needs_a_line && !excused && !sampled(Judgement::Leak),
+            Judgement::Untraced => !excused && (sampled(Judgement::Leak) || !needs_a_line),
+        }
+    }
+
+    fn samples(&self) -> HashSet<(&str, Judgement)> {
+        self.sightings.values().map(|sighting| (sighting.change.state.as_str(), sighting.judgement)).collect()
+    }
+
+    fn trace_together(&mut self, lab: &Lab, keys: &[Key]) -> Result<(), Stop> {
+        let wanted: Vec<_> =
+            keys.iter().filter_map(|(test, _, state)| Some((test.clone()?, state.clone()))).collect();
+        let tests: indexmap::IndexSet<_> = wanted.iter().map(|(test, _)| test.clone()).collect();
+        if tests.is_empty() {
+            return Ok(());
+        }
+        let residue = keys.iter().filter_map(|key| self.sightings[key].change.residue());
+        let without: Vec<_> = residue.filter(|residue| matches!(residue, Residue::File(_))).collect();
+        let mut trial =
+            Trial { watch: Watch::Writes(wanted), ..Trial::of(tests.into_iter().collect(), lab.new_seed()) };
+        trial.files.sort();
+        trial.conditions = Conditions { scratch: !without.is_empty(), without, ..Conditions::default() };
+        let outcome = lab.run(&trial)?;
+        let seen: HashMap<_, _> = keyed(&outcome).collect();
+        for key in keys {
+            // A hook's change is filed under whichever test of its group came first.
+            let same_hook =
+                |(other, _): &(&Key, _)| key.1 && other.1 && other.2 == key.2 && same_file(other, key);
+            let change = seen.get(key).or_else(|| seen.iter().find(same_hook).map(|(_, change)| change));
+            let sighting = &mut self.sightings[key];
+            (sighting.judgement, sighting.place) =
+                change.map_or((Judgement::Unseen, None), |change| judge(change));
+        }
+        Ok(())
+    }
+
+    fn sight(&mut self, key: Key, change: &Change) -> &mut Sighting {
+        let new = || Sighting {
+            change: change.clone(),
+            runs: 0,
+            judgement: Judgement::Untraced,
+            place: None,
+            proved: false,
+        };
+        self.sightings.entry(key).or_insert_with(new)
+    }
+
+    fn of(&self, test: &TestRef, state: &str) -> impl Iterator<Item = &Sighting> {
+        [false, true]
+            .map(|by_hook| self.sightings.get(&(Some(test.clone()), by_hook, state.to_owned())))
+            .into_iter()
+            .flatten()
+    }
+}
+
+fn judge(change: &Change) -> (Judgement, Option<Place>) {
+    let of_project = || change.writes.iter().rev().filter(|write| !write.loading);
+    let deliberate = of_project().find(|write| write.routine.is_none());
+    let place = deliberate.or_else(|| of_project().next()).map(|write| write.place.clone());
+    let judgement = match deliberate {
+        _ if change.reset => Judgement::Unseen,
+        _ if change.quiet && change.kind != StateKind::Variable => Judgement::Upkeep,
+        Some(_) if !change.quiet => Judgement::Leak,
+        None if change.writes.is_empty() => Judgement::Unseen,
+        None if of_project().any(|write| write.routine == Some(Routine::Upkeep)) => Judgement::Upkeep,
+        _ => Judgement::Harmless,
+    };
+    (judgement, place)
+}
+
+fn keyed(outcome: &Outcome) -> impl Iterator<Item = (Key, &Change)> {
+    let of_tests = outcome
+        .results
+        .iter()
+        .flat_map(|result| result.changes.iter().map(|it| (Some(&result.test), false, it)));
+    let of_hooks = outcome.hook_changes.iter().map(|(test, change)| (test.as_ref(), true, change));
+    of_tests
+        .chain(of_hooks)
+        .map(|(test, by_hook, change)| ((test.cloned(), by_hook, change.state.clone()), change))
+}
+
+fn same_file(one: &Key, other: &Key) -> bool {
+    one.0.as_ref().map(|test| &test.load_file) == other.0.as_ref().map(|test| &test.load_file)
+}

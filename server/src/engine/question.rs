@@ -1,0 +1,81 @@
+//! What a trial is asked, and its three possible answers.
+
+use crate::model::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Yes,
+    No,
+    /// The test did not run, or failed in another way. Never counted as either of the others.
+    Nothing,
+}
+
+#[derive(Clone, Debug)]
+pub enum Question {
+    /// Does the test fail in this way? The ways in `known` count as a no: they have another cause.
+    FailsAs {
+        test: TestRef,
+        way: Way,
+        known: Vec<Way>,
+    },
+    Fails(TestRef),
+    Passes(TestRef),
+    /// Is there an error outside of tests?
+    Outside,
+}
+
+impl Question {
+    pub fn test(&self) -> Option<&TestRef> {
+        match self {
+            Question::FailsAs { test, .. } | Question::Fails(test) | Question::Passes(test) => Some(test),
+            Question::Outside => None,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.test().map_or(OUTSIDE_OF_TESTS, |test| &test.name)
+    }
+
+    pub fn was_reached(&self, outcome: &Outcome) -> bool {
+        self.test().is_none_or(|test| outcome.result_of(test).is_some())
+    }
+
+    pub fn answer(&self, outcome: &Outcome) -> Answer {
+        let of = |holds| if holds { Answer::Yes } else { Answer::No };
+        let Some(test) = self.test() else { return of(!outcome.errors.is_empty()) };
+        let Some(result) = outcome.result_of(test) else { return Answer::Nothing };
+        match (self, result.failure()) {
+            (Question::Passes(_), None) if matches!(result.status, Status::Skipped) => Answer::Nothing,
+            (Question::Passes(_), failure) => of(failure.is_none()),
+            (Question::FailsAs { way, known, .. }, Some(failure)) if !way.fits(failure) => {
+                if known.iter().any(|way| way.fits(failure)) { Answer::No } else { Answer::Nothing }
+            }
+            (_, failure) => of(failure.is_some()),
+        }
+    }
+}
+
+/// A way of failing. Messages often hold values that change with the tests before, so by default only the
+/// exception's class and line count.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Way {
+    kind: FailureKind,
+    class: String,
+    place: Option<Place>,
+    message: Option<String>,
+}
+
+impl Way {
+    pub fn of(failure: &Failure) -> Way {
+        Way { kind: failure.kind, class: failure.class.clone(), place: failure.place.clone(), message: None }
+    }
+
+    pub fn exactly(failure: &Failure) -> Way {
+        Way { message: Some(failure.message.clone()), ..Way::of(failure) }
+    }
+
+    pub fn fits(&self, failure: &Failure) -> bool {
+        (self.kind, &self.class, &self.place) == (failure.kind, &failure.class, &failure.place)
+            && self.message.as_ref().is_none_or(|message| *message == failure.message)
+    }
+}

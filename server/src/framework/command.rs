@@ -1,0 +1,145 @@
+//! The command that runs a trial with the framework alone.
+
+use std::fmt;
+
+use camino::Utf8PathBuf;
+use indexmap::IndexSet;
+
+use super::launch::{Launch, ONE_AT_A_TIME};
+use crate::model::{Conditions, Framework, Order, TestRef, Trial};
+
+#[derive(Debug, Default)]
+pub struct ShellCommand {
+    pub env: Vec<(String, String)>,
+    /// The program, after which `-r FILE` may be put.
+    pub program: Vec<String>,
+    pub arguments: Vec<String>,
+}
+
+impl ShellCommand {
+    /// `reshuffle` overrides ActiveSupport's project-wide order.
+    pub fn for_trial(launch: &Launch, trial: &Trial, reshuffle: bool) -> ShellCommand {
+        let mut command = ShellCommand::default();
+        if launch.bundled {
+            command.program.extend(["bundle".into(), "exec".into()]);
+        }
+        if let Some(moment) = &trial.conditions.clock {
+            command.set("DEFLAKE_CLOCK", &moment.time);
+            command.set("TZ", &moment.zone);
+        }
+        let shims =
+            shims_of(launch.framework, &trial.conditions).map(|shim| format!("-r./.deflake/{shim}.rb"));
+        match launch.framework {
+            Framework::Minitest => command.minitest(launch, trial, shims.collect(), reshuffle),
+            Framework::Rspec => command.rspec(launch, trial, shims.collect()),
+        }
+        command
+    }
+
+    fn minitest(&mut self, launch: &Launch, trial: &Trial, shims: Vec<String>, reshuffle: bool) {
+        ONE_AT_A_TIME.iter().for_each(|(name, value)| self.set(name, value));
+        self.add_ruby(launch);
+        self.arguments.extend(shims.into_iter().chain(launch.load_path()));
+        let mut script = vec![format!(
+            r#"ARGV.shift({}).each {{ |file| require File.expand_path(file) }}"#,
+            trial.files.len()
+        )];
+        script.extend(reshuffle.then(|| "ActiveSupport.test_order = :random".into()));
+        script.extend(
+            runs_twice(trial).then(|| "Minitest::Runnable.runnables.then { |all| all.concat(all) }".into()),
+        );
+        if trial.files.len() > 1 || script.len() > 1 {
+            self.arguments.extend(["-e".into(), script.join("; ")]);
+        }
+        self.arguments.extend(trial.files.iter().map(as_argument));
+        self.arguments.extend(["--seed".into(), trial.seed.to_string()]);
+        if let Order::Imposed(tests) = &trial.order {
+            let names: IndexSet<_> = tests.iter().map(|test| literal(&test.filter)).collect();
+            let names: Vec<_> = names.into_iter().collect();
+            self.arguments.extend(["-n".into(), format!("/^({})$/", names.join("|"))]);
+        }
+    }
+
+    /// SPEC_OPTS outranks the command line and `.rspec`, so the order goes there.
+    fn rspec(&mut self, launch: &Launch, trial: &Trial, shims: Vec<String>) {
+        let mut options = launch.spec_options.clone();
+        options.extend(["--seed".into(), trial.seed.to_string(), "--no-fail-fast".into()]);
+        self.set("SPEC_OPTS", &shell_words::join(options));
+        let has_program =
+            || launch.bundled || which::which_in("rspec", Some(&launch.path), &launch.root).is_ok();
+        if launch.own_command.is_empty() && !runs_twice(trial) && has_program() {
+            self.program.push("rspec".into());
+        } else {
+            let twice = "RSpec::Core::World.prepend(Module.new { def ordered_example_groups = super * 2 }); ";
+            let script = format!(
+                r#"require "rspec/core"; {}RSpec::Core::Runner.invoke"#,
+                if runs_twice(trial) { twice } else { "" }
+            );
+            self.add_ruby(launch);
+            self.program.extend(["-e".into(), script, "--".into()]);
+        }
+        // RSpec loads what `.rspec` requires first, and a helper may read the clock.
+        if trial.conditions.clock.is_some() && launch.own_command.is_empty() {
+            self.set("RUBYOPT", &shims.join(" "));
+        } else {
+            self.arguments.extend(shims);
+        }
+        self.arguments.extend(trial.files.iter().map(|file| match &trial.order {
+            Order::Imposed(tests) => format!("{}[{}]", as_argument(file), scoped_ids(file, tests)),
+            _ => as_argument(file),
+        }));
+    }
+
+    fn add_ruby(&mut self, launch: &Launch) {
+        self.program.extend(if launch.own_command.is_empty() {
+            vec!["ruby".into()]
+        } else {
+            launch.own_command.clone()
+        });
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.env.push((name.into(), value.into()));
+    }
+}
+
+impl fmt::Display for ShellCommand {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.env.iter().try_for_each(|(name, value)| write!(f, "{name}={} ", shell_words::quote(value)))?;
+        f.write_str(&shell_words::join(self.program.iter().chain(&self.arguments)))
+    }
+}
+
+/// The files of `ruby/shims/` that bring these conditions about.
+pub fn shims_of(framework: Framework, conditions: &Conditions) -> impl Iterator<Item = &'static str> + use<> {
+    let reseed = conditions.reseed && framework == Framework::Rspec;
+    let wanted = [("clock", conditions.clock.is_some()), ("busy", conditions.busy), ("srand", reseed)];
+    wanted.into_iter().filter_map(|(shim, wanted)| wanted.then_some(shim))
+}
+
+pub fn runs_twice(trial: &Trial) -> bool {
+    matches!(&trial.order, Order::Imposed(tests) if tests.windows(2).any(|pair| pair[0] == pair[1]))
+}
+
+fn as_argument(file: &Utf8PathBuf) -> String {
+    if file.as_str().starts_with('-') { format!("./{file}") } else { file.to_string() }
+}
+
+/// No example has the id 0, so that file is loaded and none of it runs.
+fn scoped_ids(file: &Utf8PathBuf, tests: &[TestRef]) -> String {
+    let own = tests.iter().filter(|test| test.load_file == *file);
+    let ids: IndexSet<_> = own.filter_map(|test| test.id.rsplit_once('[')?.1.strip_suffix(']')).collect();
+    if ids.is_empty() { "0".into() } else { ids.into_iter().collect::<Vec<_>>().join(",") }
+}
+
+/// A Ruby pattern for just this text, in ASCII, which any locale can read.
+fn literal(name: &str) -> String {
+    let escaped = name.chars().map(|character| match character {
+        '\\' | '/' | '.' | '*' | '+' | '?' | '|' | '^' | '$' | '(' | ')' | '[' | ']' | '{' | '}' => {
+            format!("\\{character}")
+        }
+        ' '..='~' => character.to_string(),
+        _ => format!("\\u{{{:x}}}", character as u32),
+    });
+    escaped.collect()
+}

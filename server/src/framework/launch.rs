@@ -1,0 +1,112 @@
+//! How Ruby is started for one framework in one project.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, bail};
+use camino::Utf8PathBuf;
+
+use crate::model::Framework;
+use crate::project::Project;
+use crate::project::ruby::Toolchain;
+
+/// Rails and Minitest would otherwise run tests at once, in no order that a seed could give again.
+pub(super) const ONE_AT_A_TIME: [(&str, &str); 2] = [("PARALLEL_WORKERS", "1"), ("MT_CPU", "1")];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launch {
+    pub root: Utf8PathBuf,
+    pub framework: Framework,
+    /// The project's own command, which stands where `ruby` would. Empty if it has none.
+    pub own_command: Vec<String>,
+    pub bundled: bool,
+    pub path: OsString,
+    /// What the chosen Ruby needs, such as GEM_HOME.
+    pub ruby_env: Vec<(String, String)>,
+    /// SPEC_OPTS, without the options that deflake sets itself.
+    pub spec_options: Vec<String>,
+}
+
+impl Launch {
+    pub fn new(project: &Project, framework: Framework, toolchain: &Toolchain) -> Result<Launch> {
+        let config = &project.config;
+        let own_command =
+            if framework == Framework::Rspec { &config.rspec } else { &config.minitest }.command.clone();
+        if own_command.is_empty() && toolchain.ruby.is_none() {
+            bail!(
+                "cannot find `ruby` on PATH or in a version manager. Install Ruby 3.1 or newer, or set `command` \
+                 under [{}] in deflake.toml",
+                framework.to_string().to_lowercase()
+            );
+        }
+        // Without a lock file no bundle has been installed, and many a gem's tests run well without one.
+        let is_locked = project.root.join("Gemfile.lock").exists() && project.root.join("Gemfile").exists();
+        Ok(Launch {
+            root: project.root.clone(),
+            framework,
+            bundled: own_command.is_empty() && (is_locked || std::env::var_os("BUNDLE_GEMFILE").is_some()),
+            own_command,
+            path: toolchain.path.clone(),
+            ruby_env: toolchain.env.clone(),
+            spec_options: kept_options(&std::env::var("SPEC_OPTS").unwrap_or_default())?,
+        })
+    }
+
+    /// The same through Bundler, if that is worth a try after a library did not load.
+    pub fn with_bundler(&self) -> Option<Launch> {
+        let could = !self.bundled && self.own_command.is_empty() && self.root.join("Gemfile").exists();
+        could.then(|| Launch { bundled: true, ..self.clone() })
+    }
+
+    /// The words before deflake's own script. `bundle exec` would cost a second start of Ruby.
+    pub fn worker_words(&self) -> Vec<String> {
+        let mut words =
+            if self.own_command.is_empty() { vec!["ruby".into()] } else { self.own_command.clone() };
+        words.extend(self.bundled.then(|| "-rbundler/setup".into()));
+        words.extend(self.load_path());
+        words
+    }
+
+    /// For the tests' process. A command that enters a container passes none on, so the runtime sets them again.
+    pub fn test_env(&self, worker: usize) -> Vec<(String, String)> {
+        let number = if worker == 1 { String::new() } else { worker.to_string() };
+        let mut env: Vec<_> =
+            ONE_AT_A_TIME.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        env.push(("TEST_ENV_NUMBER".into(), number));
+        env
+    }
+
+    /// Minitest's folders. RSpec adds its own.
+    pub(super) fn load_path(&self) -> Vec<String> {
+        let wanted = |folder: &&str| *folder == "test" || self.root.join(folder).is_dir();
+        let folders = ["lib", "test", "spec"].into_iter().filter(wanted).map(|folder| format!("-I{folder}"));
+        folders.filter(|_| self.framework == Framework::Minitest).collect()
+    }
+}
+
+fn kept_options(options: &str) -> Result<Vec<String>> {
+    const WITH_VALUE: [&str; 6] = ["--seed", "--order", "--format", "-f", "--out", "-o"];
+    const WITH_NUMBER: [&str; 3] = ["--fail-fast", "--profile", "-p"];
+    let Ok(words) = shell_words::split(options) else { bail!("SPEC_OPTS has a quote that is never closed") };
+    let (mut words, mut kept) = (words.into_iter().peekable(), Vec::new());
+    while let Some(word) = words.next() {
+        let name =
+            if word.starts_with("--") { word.split('=').next() } else { word.get(..2) }.unwrap_or_default();
+        if WITH_VALUE.contains(&name) {
+            words.next_if(|_| name == word);
+        } else if WITH_NUMBER.contains(&name) {
+            words.next_if(|next| next.parse::<u32>().is_ok());
+        } else {
+            kept.push(word);
+        }
+    }
+    Ok(kept)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn keeps_only_the_options_that_deflake_does_not_set() {
+        let options = "--seed 1 -fd --tag ~slow --order=rand:3 --fail-fast=2 -p 5 --format html -o a.html --profile -r x";
+        assert_eq!(super::kept_options(options).unwrap(), ["--tag", "~slow", "-r", "x"]);
+    }
+}

@@ -1,0 +1,11 @@
+//! Minitest and RSpec: which files are whose, how to start Ruby for them, and the commands that users paste.
+
+mod boot;
+mod command;
+mod files;
+mod launch;
+
+pub use boot::{BootStep, Preambles};
+pub use command::{ShellCommand, runs_twice, shims_of};
+pub use files::test_files;
+pub use launch::Launch;

@@ -1,0 +1,28 @@
+//! What outlives a job: its runs in the history, and its findings for the editor.
+
+use std::time::SystemTime;
+
+use super::Request;
+use crate::model::{Event, Investigation};
+use crate::project::Project;
+use crate::{findings, history};
+
+/// A full disk or a read-only project costs the record, and not the verdict.
+pub fn keep(
+    project: &Project,
+    request: &Request,
+    found: &Investigation,
+    started: SystemTime,
+    listen: &(dyn Fn(Event) + Sync),
+) {
+    let finished = findings::Finished { project, targets: &request.targets, found, started };
+    let results = std::thread::scope(|scope| {
+        let recorded = scope.spawn(|| history::record_investigation(project, found));
+        [("findings", findings::keep(finished)), ("runs", recorded.join().unwrap_or(Ok(())))]
+    });
+    for (what, result) in results {
+        if let Err(error) = result {
+            listen(Event::Note(format!("these {what} were not saved: {error:#}")));
+        }
+    }
+}

@@ -1,0 +1,285 @@
+//! `--order`: what one CI worker ran, found again among today's tests.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Result, ensure};
+use camino::{Utf8Path, Utf8PathBuf};
+use indexmap::IndexSet;
+
+use super::Caller;
+use super::suite::{Part, Suite};
+use crate::engine::Task;
+use crate::history::Code;
+use crate::import::{self, Input, Kind};
+use crate::model::*;
+use crate::project::{Project, Target};
+use crate::text;
+
+pub struct Replay {
+    path: Utf8PathBuf,
+    entries: Vec<Entry>,
+    pub seed: Option<u32>,
+}
+
+/// A test, or all the tests of a file.
+#[derive(Default)]
+struct Entry {
+    file: Option<Utf8PathBuf>,
+    line: Option<u32>,
+    id: Option<String>,
+    name: Option<String>,
+    /// The message, if it failed.
+    failure: Option<String>,
+}
+
+impl Replay {
+    pub fn read(project: &Project, path: &Utf8Path) -> Result<Replay> {
+        let local =
+            |file: &Utf8Path| import::local_path(&project.root, file.strip_prefix(".").unwrap_or(file));
+        let mut replay = Replay { path: path.to_owned(), entries: Vec::new(), seed: None };
+        if matches!(Input::open(path)?.kind, Kind::Other) {
+            let list = text::read(path)?;
+            let lines =
+                list.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("# "));
+            // A worker's files are often given on one line.
+            let words = lines.flat_map(|line| {
+                match line.split_whitespace().all(|word| Entry::of(word).file.is_some()) {
+                    true => line.split_whitespace().collect(),
+                    false => vec![line],
+                }
+            });
+            replay.entries.extend(words.flat_map(Entry::split));
+        } else {
+            let report = import::read(path)?;
+            replay.seed = report.about.seed;
+            replay.entries.extend(report.tests.into_iter().map(|test| Entry {
+                failure: test.attempts.iter().find(|it| it.status.is_failure()).map(|it| it.message.clone()),
+                file: test.file,
+                line: None,
+                id: test.id,
+                name: Some(test.name),
+            }));
+        }
+        replay.entries.iter_mut().for_each(|entry| entry.file = entry.file.as_deref().map(local));
+        ensure!(!replay.entries.is_empty(), "{path} names no test");
+        Ok(replay)
+    }
+
+    /// The files that may hold the tests. Those that a name alone points to are found by their text.
+    pub(super) fn parts(&self, project: &Project, targets: &[Target]) -> Result<Vec<Part>> {
+        let exists = |file: &&Utf8PathBuf| project.root.join(file).is_file();
+        let mut files: IndexSet<_> =
+            self.entries.iter().filter_map(|entry| entry.file.as_ref().filter(exists).cloned()).collect();
+        let homeless = self.entries.iter().filter(|entry| entry.file.as_ref().filter(exists).is_none());
+        let clues: HashSet<_> = homeless.filter_map(Entry::clue).collect();
+        if !clues.is_empty() {
+            let folders: Vec<_> =
+                targets.iter().filter(|target| project.root.join(&target.path).is_dir()).cloned().collect();
+            for file in
+                Part::all(project, &folders).unwrap_or_default().into_iter().flat_map(|part| part.files)
+            {
+                let source = text::read(&project.root.join(&file))?;
+                files.extend(clues.iter().any(|clue| source.contains(clue)).then_some(file));
+            }
+        }
+        let mut wanted: Vec<_> = files.into_iter().map(|path| Target { path, line: None }).collect();
+        // Both frameworks' runners load files in this order, whatever order the tests then ran in.
+        if self.entries.iter().any(|entry| entry.id.is_some() || entry.name.is_some()) {
+            wanted.sort_by(|one, other| one.path.as_str().cmp(other.path.as_str()));
+        }
+        wanted.extend(targets.iter().filter(|target| project.root.join(&target.path).is_file()).cloned());
+        ensure!(!wanted.is_empty(), "none of the tests in {} is in {}", self.path, project.root);
+        Part::all(project, &wanted)
+    }
+
+    /// Sets the run's order and files, and tells the task what failed.
+    pub(super) fn arrange(
+        &self,
+        project: &Project,
+        suite: &Suite,
+        seeded: bool,
+        run: &mut Trial,
+        task: &mut Task,
+        caller: Caller,
+    ) -> Result<()> {
+        let note = |text: String| (caller.listen)(Event::Note(text));
+        let is_file = |entry: &Entry| entry.id.is_none() && entry.name.is_none() && entry.line.is_none();
+        if seeded && self.entries.iter().all(is_file) {
+            return Ok(());
+        }
+        let tests = suite.list()?;
+        let index = Index::of(&tests);
+        let (mut order, mut missing, mut unclear) = (IndexSet::new(), Vec::new(), IndexSet::new());
+        let is_anothers =
+            |file: &Utf8PathBuf| project.root.join(file).is_file() && !suite.files.contains(file);
+        for entry in self.entries.iter().filter(|entry| !entry.file.as_ref().is_some_and(is_anothers)) {
+            let found = index.find(entry, &tests);
+            let new: Vec<_> =
+                found.iter().filter(|test| !order.contains(**test)).map(|test| (*test).clone()).collect();
+            missing.extend(found.is_empty().then(|| entry.words()));
+            unclear.extend((found.len() > 1 && !is_file(entry)).then(|| entry.words()));
+            let message = entry.failure.as_ref().filter(|_| !found.is_empty());
+            task.failed_elsewhere.extend(message.map(|message| (found[0].clone(), message.clone())));
+            task.namesakes.extend(
+                (message.is_some() && found.len() > 1).then(|| found.iter().copied().cloned().collect()),
+            );
+            order.extend(new);
+        }
+        if !missing.is_empty() {
+            note(format!(
+                "{} of {} no longer exist: {}",
+                text::count(missing.len(), "test"),
+                self.path,
+                some_of(&missing)
+            ));
+        }
+        if !unclear.is_empty() {
+            let unclear: Vec<_> = unclear.into_iter().collect();
+            note(format!(
+                "these names match several tests, and all of them are replayed: {}",
+                some_of(&unclear)
+            ));
+        }
+        order.extend(task.focus.iter().flatten().cloned());
+        task.failed_elsewhere
+            .retain(|(test, _)| task.focus.as_ref().is_none_or(|focus| focus.contains(test)));
+        task.differences = differences(project, missing.len(), self.seed.is_some() || seeded);
+        let mut order: Vec<_> = order.into_iter().collect();
+        run.files.retain(|file| order.iter().any(|test| test.load_file == *file));
+        let failed =
+            task.failed_elsewhere.iter().map(|(test, _)| test).chain(task.namesakes.iter().flatten());
+        let wanted: HashSet<_> =
+            task.focus.as_ref().map_or_else(|| failed.collect(), |focus| focus.iter().collect());
+        // What ran after the last failure cannot have caused it.
+        order.truncate(
+            order.iter().rposition(|test| wanted.contains(test)).map_or(usize::MAX, |last| last + 1),
+        );
+        run.order = Order::Imposed(order);
+        Ok(())
+    }
+}
+
+impl Entry {
+    /// `spec/a_spec.rb[1:1,1:2]` is two tests.
+    fn split(word: &str) -> Vec<Entry> {
+        match word.strip_suffix(']').and_then(|word| word.rsplit_once(".rb[")) {
+            Some((file, ids)) => {
+                ids.split(',').map(|id| Entry::of(&format!("{file}.rb[{}]", id.trim()))).collect()
+            }
+            None => vec![Entry::of(word)],
+        }
+    }
+
+    fn of(word: &str) -> Entry {
+        let Some((stem, rest)) = word.rsplit_once(".rb").filter(|(stem, _)| !stem.contains('#')) else {
+            return Entry { id: Some(word.into()), name: Some(word.into()), ..Entry::default() };
+        };
+        let line = rest.strip_prefix(':').and_then(|line| line.parse().ok());
+        let id = rest.starts_with('[').then(|| word.into());
+        Entry { file: Some(format!("{stem}.rb").into()), line, id, ..Entry::default() }
+    }
+
+    /// Text that the file of a test without one must hold: its class's name, or the start of its description.
+    fn clue(&self) -> Option<&str> {
+        let name = self.name.as_deref()?;
+        match name.split_once("#test_") {
+            Some((class, _)) if !class.contains(' ') => {
+                class.split("::").filter(|it| !it.is_empty()).max_by_key(|it| it.ends_with("Test"))
+            }
+            _ => name.trim_start_matches("test_").split([' ', ':', '#', '_']).max_by_key(|word| word.len()),
+        }
+    }
+
+    fn words(&self) -> String {
+        self.name
+            .clone()
+            .or(self.id.clone())
+            .or(self.file.as_ref().map(Utf8PathBuf::to_string))
+            .unwrap_or_default()
+    }
+}
+
+/// Tests by each text that a report may know them by.
+struct Index<'a>(HashMap<&'a str, Vec<&'a TestRef>>);
+
+impl<'a> Index<'a> {
+    fn of(tests: &'a [TestRef]) -> Self {
+        let mut index: HashMap<_, Vec<_>> = HashMap::new();
+        for test in tests {
+            let method = test.filter.split_once("#test_").map(|(class, _)| &test.filter[class.len() + 1..]);
+            let texts =
+                [Some(test.id.trim_start_matches("./")), Some(&test.name), Some(&test.filter), method];
+            for text in texts.into_iter().flatten().collect::<HashSet<_>>() {
+                index.entry(text).or_default().push(test);
+            }
+        }
+        Index(index)
+    }
+
+    /// The name outranks RSpec's id, which an edit hands to another example.
+    fn find(&self, entry: &Entry, all: &'a [TestRef]) -> Vec<&'a TestRef> {
+        let in_file = |test: &&TestRef| {
+            entry.file.as_ref().is_none_or(|file| [&test.load_file, &test.place.file].contains(&file))
+        };
+        let known = |text: &Option<String>| -> Vec<_> {
+            let found = text
+                .as_ref()
+                .and_then(|text| self.0.get(text.trim_start_matches("./")))
+                .cloned()
+                .unwrap_or_default();
+            let at_home: Vec<_> = found.iter().copied().filter(in_file).collect();
+            if at_home.is_empty() && found.iter().all(|test| test.framework == Framework::Minitest) {
+                found
+            } else {
+                at_home
+            }
+        };
+        let (by_id, by_name) = (known(&entry.id), known(&entry.name));
+        let is_generated = |test: &&TestRef| test.framework == Framework::Rspec && test.key.contains(" { ");
+        let could_be = |test: &&TestRef| {
+            is_generated(test) && entry.name.as_ref().is_some_and(|name| name.starts_with(&test.name))
+        };
+        match (&entry.id, &entry.name) {
+            (None, None) => {
+                let of_file = || all.iter().filter(in_file);
+                let line = entry
+                    .line
+                    .and_then(|line| of_file().map(|test| test.place.line).filter(|at| *at <= line).max());
+                of_file().filter(|test| entry.line.is_none() || Some(test.place.line) == line).collect()
+            }
+            (_, None) => by_id,
+            _ if by_id.len() == 1 && (by_name.contains(&by_id[0]) || could_be(&by_id[0])) => by_id,
+            // An example without a description gets its name only by running.
+            _ if by_name.is_empty() => {
+                let longest = all.iter().filter(in_file).filter(could_be).map(|test| test.name.len()).max();
+                all.iter()
+                    .filter(in_file)
+                    .filter(could_be)
+                    .filter(|test| Some(test.name.len()) == longest)
+                    .collect()
+            }
+            _ => by_name,
+        }
+    }
+}
+
+fn differences(project: &Project, missing: usize, has_seed: bool) -> Vec<String> {
+    let code = Code::of(project);
+    let mut found = vec![match (&code.commit, &code.tree) {
+        (None, _) => "the commit may, as this is no git checkout".to_owned(),
+        (Some(_), None) => format!("the commit may (this is {})", code.label()),
+        (Some(_), Some(_)) => format!("this commit has uncommitted changes ({})", code.label()),
+    }];
+    found.extend(std::env::var_os("CI").is_none().then(|| "the variable CI is not set here".into()));
+    found.extend(
+        (missing > 0).then(|| format!("{} of the report missing here", text::count(missing, "test"))),
+    );
+    found.extend((!has_seed).then(|| "the seed, which the report lacks (give --seed)".into()));
+    found.push("the machine and the time of day".into());
+    found
+}
+
+fn some_of(names: &[String]) -> String {
+    const SHOWN: usize = 5;
+    names[..names.len().min(SHOWN)].join(", ") + if names.len() > SHOWN { ", ..." } else { "" }
+}

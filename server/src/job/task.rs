@@ -1,0 +1,79 @@
+//! From what the user asked for to what the engine is to do.
+
+use super::{Job, LeakPolicy, Probe, Suite};
+use crate::engine::{self, Probes, Task};
+use crate::model::*;
+use crate::runner::Options;
+
+/// Set to a number, this makes deflake choose the same seeds every time.
+const SEEDS_VARIABLE: &str = "DEFLAKE_SEEDS";
+
+impl Job<'_> {
+    pub(super) fn tune(&self, options: &mut Options) {
+        let request = self.request;
+        options.limits.deadline = request.budget.and_then(|budget| self.started.checked_add(budget));
+        options.leftovers = request.leaks != LeakPolicy::Off;
+        let paths = options
+            .folders
+            .iter()
+            .chain(&options.named)
+            .map(|path| if path == "" { "." } else { path.as_str() });
+        let order = request.order.as_ref().map(|order| self.project.relative(order));
+        let what: Vec<_> = order.as_ref().map_or(paths.collect(), |order| vec!["--order", order.as_str()]);
+        options.own_command = format!("deflake run {}", shell_words::join(what));
+    }
+
+    /// None if nothing in this suite was asked about.
+    pub(super) fn task(&self, suite: &Suite) -> Result<Option<Task>, Stop> {
+        let request = self.request;
+        let fixed = std::env::var(SEEDS_VARIABLE).ok().and_then(|seed| seed.parse().ok());
+        let mut chance = fixed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed);
+        let leaks = request.leaks != LeakPolicy::Off;
+        let watch = if leaks { Watch::Changes } else { Watch::Results };
+        let mut run = Trial { files: suite.files.clone(), watch, ..Trial::default() };
+        let mut task = Task {
+            focus: self.focus(suite).map_err(Stop::from_error)?,
+            replay: request.seed.is_some() || self.replay.is_some(),
+            probes: Probes {
+                clock: request.probes.contains(&Probe::Clock),
+                seed: request.probes.contains(&Probe::Seed),
+                load: request.probes.contains(&Probe::Load),
+            },
+            moments: engine::moments(jiff::ZonedDateTime::now().date()),
+            leaks,
+            vet: request.vet,
+            repeat_limit: request.budget.map(|budget| budget / 2),
+            seed: chance.u64(..),
+            ..Task::default()
+        };
+        if task.focus.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(None);
+        }
+        if let Some(replay) = self.replay {
+            let seeded = request.seed.is_some();
+            replay
+                .arrange(self.project, suite, seeded, &mut run, &mut task, self.caller)
+                .map_err(Stop::from_error)?;
+        }
+        let given = request.seed.or(self.replay.and_then(|replay| replay.seed));
+        let count = request.runs.unwrap_or(if task.replay { 1 } else { self.project.config.runs.get() });
+        let seeds = std::iter::repeat_with(|| given.unwrap_or_else(|| chance.u32(1..0xFFFF))).take(count);
+        let own =
+            seeds.enumerate().filter(|(position, _)| request.shard.is_none_or(|shard| shard.owns(*position)));
+        task.runs = own.map(|(_, seed)| Trial { seed, ..run.clone() }).collect();
+        Ok((!task.runs.is_empty() && !run.files.is_empty()).then_some(task))
+    }
+
+    /// None for every test.
+    fn focus(&self, suite: &Suite) -> anyhow::Result<Option<Vec<TestRef>>> {
+        let request = self.request;
+        let has_lines = request.targets.iter().any(|target| target.line.is_some());
+        if !has_lines && request.only_keys.is_empty() && request.only_files.is_empty() {
+            return Ok(None);
+        }
+        let mut tests = if has_lines { suite.focus()? } else { suite.list()? };
+        tests.retain(|test| request.only_keys.is_empty() || request.only_keys.contains(&test.key));
+        tests.retain(|test| request.only_files.is_empty() || request.only_files.contains(&test.load_file));
+        Ok(Some(tests))
+    }
+}

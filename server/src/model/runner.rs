@@ -1,0 +1,58 @@
+//! All that the engine may ask of the world.
+
+use std::ops::ControlFlow;
+
+use super::{Outcome, Residue, Trial};
+
+pub trait Runner {
+    fn workers(&self) -> usize;
+
+    /// Whether any trial so far was forked from a shared boot.
+    fn was_warm(&self) -> bool;
+
+    /// Runs the trials, as many at once as there are workers, and hands over each outcome with its trial's
+    /// position. Once `each` breaks, no further trial starts.
+    fn run_all(
+        &self,
+        trials: &[Trial],
+        each: &mut dyn FnMut(usize, Outcome) -> ControlFlow<()>,
+    ) -> Result<(), Stop>;
+
+    /// Up to `count` seeds under which the framework itself gives the trial's imposed order.
+    fn seeds_for(&self, trial: &Trial, count: usize) -> Result<Vec<u32>, Stop>;
+
+    /// A shell command that runs the trial's tests with its seed.
+    fn command(&self, trial: &Trial) -> String;
+
+    /// Runs that very command, in a fresh process.
+    fn run_command(&self, trial: &Trial) -> Result<Outcome, Stop>;
+
+    /// Files that an earlier process may have left: the project does not track them, and they are not code.
+    fn strays(&self) -> Vec<Residue>;
+}
+
+/// Why the work cannot go on as it is.
+#[derive(Debug, thiserror::Error)]
+pub enum Stop {
+    #[error("cancelled")]
+    Cancelled,
+    #[error("the budget ran out")]
+    OutOfTime,
+    /// What failed after a fork does not fail in a fresh process.
+    #[error("{0} failed after a shared boot, but not in a fresh process")]
+    WarmDisagrees(String),
+    #[error("two workers use {0}")]
+    SharedStore(String),
+    /// No run came as far as a test.
+    #[error("{0}")]
+    NoTestRan(String),
+    #[error(transparent)]
+    Trouble(#[from] anyhow::Error),
+}
+
+impl Stop {
+    /// Finds the stop again in an error that carries one.
+    pub fn from_error(error: anyhow::Error) -> Stop {
+        error.downcast().unwrap_or_else(Stop::Trouble)
+    }
+}

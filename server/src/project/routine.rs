@@ -1,0 +1,178 @@
+//! Tells from its source whether a write is memoization, a cache or a sequence.
+
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use ruby_prism::{Node, Visit};
+
+use super::outline::syntax;
+use crate::model::{Place, Routine};
+use crate::policy::layout;
+
+/// The parts of one file that matter here.
+#[derive(Default)]
+pub struct Routines {
+    lines: Vec<String>,
+    /// `||=`, and the blocks of `Hash.new` and `fetch`.
+    lazy: Vec<RangeInclusive<usize>>,
+    methods: Vec<Method>,
+}
+
+struct Method {
+    name: String,
+    takes_arguments: bool,
+    lines: RangeInclusive<usize>,
+}
+
+macro_rules! pattern {
+    ($text:expr) => {{
+        static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new($text).unwrap());
+        &*PATTERN
+    }};
+}
+
+impl Routines {
+    pub fn of(source: &str) -> Routines {
+        syntax::parse(source, |tree| {
+            let mut routines =
+                Routines { lines: source.lines().map(Into::into).collect(), ..Routines::default() };
+            routines.visit(&tree.node());
+            routines
+        })
+    }
+
+    /// `origin` is the line, in this file, that changed `state`.
+    pub fn classify(&self, origin: &Place, state: &str) -> Option<Routine> {
+        let number = origin.line as usize;
+        let line = self.lines.get(number.checked_sub(1)?)?;
+        // `(@list ||= []) << item` only begins with a memo.
+        let goes_on = pattern!(
+            r"\|\|=.*\)\s*(<<|\.(push|add|concat|merge!|store|unshift|append)\b|\[.*\]\s*[+-]?=[^=])"
+        );
+        let is_lazy = self.lazy.iter().any(|lines| lines.contains(&number));
+        if (is_lazy && !goes_on.is_match(line)) || self.is_guarded(number, line) {
+            return Some(Routine::Memo);
+        }
+        if layout::has_test_name(&origin.file) {
+            return None;
+        }
+        let name = state.rsplit([':', '.']).next().unwrap_or(state);
+        let is_cache = pattern!(r"(?i)cache|memo").is_match(state);
+        let counts_up = pattern!(r"\+= *1\b|\+ 1\b|\.(succ|next)\b").is_match(line);
+        let numbers_things =
+            pattern!(r"(?i)seq|counter|serial|index|next|last|(\b|_)(id|n|count|number)\b").is_match(name);
+        (is_cache || counts_up && (numbers_things || layout::in_test_folder(&origin.file)))
+            .then_some(Routine::Upkeep)
+    }
+
+    /// A reader that assigns a variable only after asking whether it has to.
+    fn is_guarded(&self, number: usize, line: &str) -> bool {
+        let Some(method) = self.methods.iter().rfind(|method| method.lines.contains(&number)) else {
+            return false;
+        };
+        if method.name == "const_missing" {
+            return true;
+        }
+        let Some(write) = pattern!(r"(@@?\w+|\b[A-Z][A-Z_]+|\b[a-z_]\w*)(\[.*\])?\s*=[^=~>]").captures(line)
+        else {
+            return false;
+        };
+        let (variable, keyed) = (regex::escape(&write[1]), write.get(2).is_some());
+        let is_reader = !method.name.ends_with(['=', '!'])
+            && !pattern!(r"^(test_|setup$|teardown$)").is_match(&method.name);
+        let guard = match keyed {
+            true => format!(
+                r"(return|unless|\|\|).*{variable}(\[|\.(has_key|key|include)\?)|{variable}\[.*\]\s*\|\|"
+            ),
+            false => {
+                format!(r"defined\?\W*{variable}\b|(if|unless) !?{variable}\b|{variable}\s*(\|\||\.nil\?)")
+            }
+        };
+        let body = self.lines[method.lines.start() - 1..number].join("\n");
+        let is_state = keyed || write[1].starts_with('@');
+        is_reader
+            && is_state
+            && (keyed || !method.takes_arguments)
+            && Regex::new(&guard).is_ok_and(|it| it.is_match(&body))
+    }
+}
+
+impl<'tree> Visit<'tree> for Routines {
+    fn visit_branch_node_enter(&mut self, node: Node<'tree>) {
+        let lines = |node: &Node| node.location().start_line() as usize..=node.location().end_line() as usize;
+        match &node {
+            Node::InstanceVariableOrWriteNode { .. }
+            | Node::ClassVariableOrWriteNode { .. }
+            | Node::GlobalVariableOrWriteNode { .. }
+            | Node::ConstantOrWriteNode { .. }
+            | Node::IndexOrWriteNode { .. }
+            | Node::CallOrWriteNode { .. } => self.lazy.push(lines(&node)),
+            Node::CallNode { .. } => {
+                let Some(call) = node.as_call_node() else { return };
+                let of_hash =
+                    call.receiver().is_some_and(|receiver| receiver.location().as_slice().ends_with(b"Hash"));
+                let name = call.name().as_slice();
+                if name == b"fetch" || name == b"compute_if_absent" || (name == b"new" && of_hash) {
+                    self.lazy.extend(call.block().as_ref().map(lines));
+                }
+            }
+            _ => self.methods.extend(node.as_def_node().map(|method| Method {
+                name: syntax::text(method.name().as_slice()),
+                takes_arguments: method.parameters().is_some(),
+                lines: lines(&node),
+            })),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The line that ends in `# here` wrote the state.
+    fn classify(file: &str, state: &str, source: &str) -> Option<Routine> {
+        let line = source.lines().position(|line| line.ends_with("# here")).unwrap() as u32 + 1;
+        Routines::of(source).classify(&Place { file: file.into(), line }, state)
+    }
+
+    #[test]
+    fn memoization_in_its_usual_forms() {
+        for source in [
+            "def self.x = @x ||= build # here",
+            "def self.x\n  @x ||= begin\n    build # here\n  end\nend",
+            "def self.x\n  return @x if defined?(@x)\n  @x = build # here\nend",
+            "def self.x\n  @x = build if @x.nil? # here\n  @x\nend",
+            "def self.x(key)\n  return @x[key] if @x.key?(key)\n  @x[key] = build # here\nend",
+            "def self.x(key)\n  @x.fetch(key) do\n    @x[key] = build # here\n  end\nend",
+            "X = Hash.new do |all, key|\n  all[key] = build # here\nend",
+        ] {
+            assert_eq!(classify("lib/a.rb", "A.@x", source), Some(Routine::Memo), "{source}");
+        }
+    }
+
+    #[test]
+    fn writes_that_are_meant_to_last() {
+        for source in [
+            "def self.x=(value)\n  @x = value unless @x # here\nend",
+            "def self.add(item)\n  (@x ||= []) << item # here\nend",
+            "def self.x(value = nil)\n  return @x if @x && !value\n  @x = value # here\nend",
+            "def self.register(key)\n  raise if @x.key?(key)\n  @x[key] = true # here\nend",
+            "def self.pay\n  total ||= 0; @x = total # here\nend",
+        ] {
+            assert_eq!(classify("lib/a.rb", "A.@x", source), None, "{source}");
+        }
+    }
+
+    #[test]
+    fn caches_and_sequences_count_only_outside_test_files() {
+        assert_eq!(classify("lib/a.rb", "A.@cache", "@cache[key] = 1 # here"), Some(Routine::Upkeep));
+        assert_eq!(
+            classify("spec/support/make.rb", "Make.@users", "@users += 1 # here"),
+            Some(Routine::Upkeep)
+        );
+        assert_eq!(classify("lib/a.rb", "A.@last_id", "@last_id += 1 # here"), Some(Routine::Upkeep));
+        assert_eq!(classify("lib/a.rb", "A.@balance", "@balance += 1 # here"), None);
+        assert_eq!(classify("spec/a_spec.rb", "$cache", "$cache[1] = 2 # here"), None);
+    }
+}

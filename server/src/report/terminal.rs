@@ -1,0 +1,212 @@
+//! The report that a person reads: findings first, then leaks, then what a clean result rules out.
+
+use std::cmp::Reverse;
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+use camino::Utf8Path;
+use indexmap::IndexMap;
+
+use crate::model::*;
+use crate::text::{self, count, inert};
+
+const BOLD: Style = Style::new().bold();
+const FAINT: Style = Style::new().dimmed();
+const RED: Style = AnsiColor::Red.on_default().bold();
+const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+const GREEN: Style = AnsiColor::Green.on_default().bold();
+const CYAN: Style = AnsiColor::Cyan.on_default();
+
+const ERRORS_SHOWN: usize = 3;
+const ERROR_LINES_SHOWN: usize = 12;
+const SEEDS_SHOWN: usize = 6;
+const LEAKERS_SHOWN: usize = 3;
+const LINE_WIDTH: usize = 200;
+
+/// With colour codes, which the output stream drops if it is no terminal. Commands are for `root`, and say so
+/// unless the reader is `here`.
+pub fn investigation(investigation: &Investigation, root: &Utf8Path, here: &Utf8Path) -> String {
+    let mut page = Page { text: String::new(), root, elsewhere: root != here };
+    let mut failing: Vec<_> =
+        investigation.findings.iter().filter(|it| it.verdict != Verdict::Stable).collect();
+    failing
+        .sort_by_key(|finding| finding.cause.as_ref().is_some_and(|cause| cause.kind == CauseKind::Always));
+    failing.iter().for_each(|finding| page.finding(finding));
+    let leaks = grouped_leaks(investigation);
+    leaks.iter().for_each(|leakers| page.leak(leakers));
+    page.summary(investigation, failing.len(), leaks.len());
+    page.text
+}
+
+/// By state and writing line, proved ones first.
+fn grouped_leaks(investigation: &Investigation) -> Vec<Vec<(&Finding, &Leak)>> {
+    let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+    for finding in investigation.findings.iter().chain(&investigation.culprit_findings) {
+        for leak in &finding.leaks {
+            groups.entry((&leak.state, &leak.place)).or_default().push((finding, leak));
+        }
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.iter_mut().for_each(|group| group.sort_by_key(|(_, leak)| Reverse((leak.proved, leak.runs))));
+    groups.sort_by_key(|group| (!group[0].1.proved, group[0].1.place.is_none(), &group[0].1.place));
+    groups
+}
+
+struct Page<'a> {
+    text: String,
+    root: &'a Utf8Path,
+    elsewhere: bool,
+}
+
+impl Page<'_> {
+    fn finding(&mut self, finding: &Finding) {
+        self.line(format_args!(
+            "{RED}✗{RED:#} {BOLD}{}{BOLD:#}: {}",
+            inert(finding.name()),
+            failed(finding.runs)
+        ));
+        finding.test.iter().for_each(|test| self.source(&test.place));
+        let alone = finding.isolated_runs.map_or(String::new(), |rate| format!(" (alone: {})", failed(rate)));
+        let verdict = if finding.complete { finding.verdict.words() } else { "not known yet" };
+        if finding.test.is_some() {
+            self.field("verdict", format_args!("{RED}{verdict}{RED:#}{alone}"));
+        }
+        let culprits = finding.culprits.clone().unwrap_or_default();
+        for culprit in &culprits.tests {
+            let by_hook =
+                if culprits.group_wide.contains(culprit) { ", or any test of its group" } else { "" };
+            self.field("culprit", format_args!("{BOLD}{}{BOLD:#}{by_hook}", inert(&culprit.name)));
+            self.source(&culprit.place);
+        }
+        if let Some(cause) = &finding.cause {
+            cause
+                .state
+                .iter()
+                .for_each(|state| self.field("state", format_args!("{YELLOW}{}{YELLOW:#}", inert(state))));
+            self.field("cause", format_args!("{}", inert(&cause.summary)));
+            let cd = if self.elsewhere {
+                format!("cd {} && ", shell_words::quote(self.root.as_str()))
+            } else {
+                String::new()
+            };
+            for command in cause.command.iter() {
+                self.field("reproduce", format_args!("{CYAN}{}{CYAN:#}", inert(&format!("{cd}{command}"))));
+            }
+        }
+        finding.errors.iter().take(ERRORS_SHOWN).for_each(|error| self.error(error));
+        if finding.errors.len() > ERRORS_SHOWN {
+            let more = count(finding.errors.len() - ERRORS_SHOWN, "other error");
+            self.line(format_args!("  {FAINT}and {more}: see --format json{FAINT:#}"));
+        }
+        self.text.push('\n');
+    }
+
+    fn error(&mut self, error: &ErrorGroup) {
+        let mut seeds: Vec<_> = error.seeds.iter().take(SEEDS_SHOWN).map(u32::to_string).collect();
+        seeds.extend((error.seeds.len() > SEEDS_SHOWN).then(|| "...".into()));
+        let label = match seeds.len() {
+            0 => "in the report".to_owned(),
+            1 => format!("seed {}", seeds[0]),
+            _ => format!("seeds {}", seeds.join(", ")),
+        };
+        let at =
+            error.place.as_ref().map_or(String::new(), |place| format!(", at {}", inert(&place.to_string())));
+        self.line(format_args!("  {FAINT}{label}{at}:{FAINT:#}"));
+        for line in
+            text::inert_lines(&error.message).filter(|line| !line.trim().is_empty()).take(ERROR_LINES_SHOWN)
+        {
+            self.line(format_args!("    {FAINT}│{FAINT:#} {}", clipped(&line)));
+        }
+    }
+
+    fn leak(&mut self, leakers: &[(&Finding, &Leak)]) {
+        let leak = leakers[0].1;
+        let proved = if leak.proved { ", which breaks a test" } else { "" };
+        self.line(format_args!("{YELLOW}! leak:{YELLOW:#} {BOLD}{}{BOLD:#}{proved}", inert(&leak.message)));
+        leak.place.iter().for_each(|place| self.source(place));
+        for (finding, leak) in leakers.iter().take(LEAKERS_SHOWN) {
+            let who = finding
+                .test
+                .as_ref()
+                .map_or("a group's hook, outside of tests".into(), |test| inert(&test.name));
+            let runs = (finding.runs.total + finding.runs.skipped).max(leak.runs);
+            self.field("by", format_args!("{who} {FAINT}({} of {}){FAINT:#}", leak.runs, count(runs, "run")));
+        }
+        if leakers.len() > LEAKERS_SHOWN {
+            self.line(format_args!(
+                "  {FAINT}and by {}{FAINT:#}",
+                count(leakers.len() - LEAKERS_SHOWN, "other test")
+            ));
+        }
+        self.text.push('\n');
+    }
+
+    fn summary(&mut self, investigation: &Investigation, failing: usize, leaks: usize) {
+        let tests = || investigation.findings.iter().filter(|finding| finding.test.is_some());
+        let stable: Vec<_> =
+            tests().filter(|finding| finding.verdict == Verdict::Stable && finding.runs.total > 0).collect();
+        if let Some(least) = stable.iter().map(|finding| finding.runs).min_by_key(|rate| rate.total) {
+            let who = match stable.as_slice() {
+                [only] => inert(only.name()),
+                _ => count(stable.len(), if failing > 0 { "other test" } else { "test" }),
+            };
+            let (each, bound) =
+                (if stable.len() > 1 { " for each" } else { "" }, percent(least.interval().1));
+            self.line(format_args!(
+                "{GREEN}✓{GREEN:#} {who}: 0 of {} failed: a rate up to {bound} is still possible{each}",
+                least.total
+            ));
+        } else if failing == 0 && investigation.complete && !investigation.runs.is_empty() {
+            self.line(format_args!("Every test skipped itself."));
+        }
+        let cut_short = if investigation.complete { "" } else { ", cut short" };
+        self.line(format_args!(
+            "{FAINT}{}, {}; {} and {} in {:.1} s{cut_short}{FAINT:#}",
+            count(failing, "failing test"),
+            count(leaks, "leak"),
+            count(investigation.runs.len(), "run"),
+            count(investigation.trials.saturating_sub(investigation.runs.len()), "experiment"),
+            investigation.duration.as_secs_f64()
+        ));
+    }
+
+    fn source(&mut self, place: &Place) {
+        let source = text::read(&self.root.join(&place.file)).unwrap_or_default();
+        let line = source.lines().nth(place.line.saturating_sub(1) as usize).unwrap_or_default();
+        self.line(format_args!(
+            "    {FAINT}{} │{FAINT:#} {}",
+            inert(&place.to_string()),
+            clipped(&inert(line.trim()))
+        ));
+    }
+
+    fn field(&mut self, label: &str, value: std::fmt::Arguments) {
+        self.line(format_args!("  {label}: {value}"));
+    }
+
+    fn line(&mut self, line: std::fmt::Arguments) {
+        let _ = writeln!(self.text, "{line}");
+    }
+}
+
+fn failed(rate: Rate) -> String {
+    match rate.total {
+        0 if rate.skipped > 0 => format!("skipped itself in {}", count(rate.skipped, "run")),
+        0 => "did not run".into(),
+        total => {
+            format!("failed {} of {} ({})", rate.failures, count(total, "run"), percent(rate.fraction()))
+        }
+    }
+}
+
+fn percent(share: f64) -> String {
+    if share > 0.0 && share < 0.01 {
+        format!("{:.1}%", share * 100.0)
+    } else {
+        format!("{:.0}%", share * 100.0)
+    }
+}
+
+fn clipped(line: &str) -> String {
+    line.char_indices().nth(LINE_WIDTH).map_or(line.into(), |(end, _)| format!("{}…", &line[..end]))
+}

@@ -1,0 +1,52 @@
+//! Runs a command of the framework's own, as the user would, with only a listener added.
+
+use super::folder::publish_shim;
+use super::pool::Pool;
+use super::slot::Slot;
+use super::wire::Plan;
+use crate::framework::{ShellCommand, shims_of};
+use crate::model::*;
+
+/// Past these, a command is no use to paste, and deflake's own stands in for it.
+const MOST_TESTS: usize = 40;
+const MOST_FILES: usize = 20;
+
+impl Pool<'_> {
+    /// None if it would be too long.
+    pub(super) fn shell_command(&self, trial: &Trial) -> Option<ShellCommand> {
+        let mut trial = trial.clone();
+        if matches!(trial.order, Order::Shuffled) && self.launch().framework == Framework::Rspec {
+            let (folders, named) = (&self.options.folders, &self.options.named);
+            let outside = trial
+                .files
+                .iter()
+                .filter(|file| named.contains(file) && !folders.iter().any(|it| file.starts_with(it)));
+            let spelled =
+                |folder: &camino::Utf8PathBuf| if folder == "" { ".".into() } else { folder.clone() };
+            trial.files = folders.iter().map(spelled).chain(outside.cloned()).collect();
+        }
+        let tests = if let Order::Imposed(tests) = &trial.order { tests.len() } else { 0 };
+        if tests > MOST_TESTS || trial.files.len() > MOST_FILES {
+            return None;
+        }
+        let mut command = ShellCommand::for_trial(&self.launch(), &trial, self.is_reshuffled());
+        if self.has_seen_retries() && self.launch().framework == Framework::Rspec {
+            command.set("RSPEC_RETRY_RETRY_COUNT", "1");
+        }
+        Some(command)
+    }
+}
+
+impl Slot {
+    pub fn observe(&mut self, pool: &Pool, trial: &Trial, command: ShellCommand) -> Result<Outcome, Stop> {
+        self.reset(pool)?;
+        shims_of(pool.launch().framework, &trial.conditions)
+            .try_for_each(|shim| publish_shim(&pool.project, shim))?;
+        let mut plan = Plan::default();
+        plan.add("watch", "leftovers");
+        let mut process = self.start(pool, "observe", &[], Some(&plan), |script| {
+            ([command.program, vec![format!("-r{script}")], command.arguments].concat(), command.env)
+        })?;
+        Ok(self.follow(pool, &mut process, trial)?.0.outcome)
+    }
+}

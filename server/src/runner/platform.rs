@@ -1,0 +1,78 @@
+//! All that differs between operating systems: starting a process in a session, and ending what it started.
+
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, setsid};
+
+/// Marks a worker's descendants, so that even one that leaves its session can be found.
+pub const MARKER: &str = "DEFLAKE_WORKER";
+
+/// The child gets no terminal, as in CI, and a terminal's Ctrl-C does not reach it.
+pub fn in_own_session(command: &mut Command) -> &mut Command {
+    // SAFETY: `setsid` is safe to call between fork and exec.
+    unsafe { command.pre_exec(|| setsid().map(drop).map_err(Into::into)) }
+}
+
+pub fn signal_of(status: ExitStatus) -> Option<i32> {
+    status.signal()
+}
+
+pub fn signal_name(signal: i32) -> String {
+    signal_hook::low_level::signal_name(signal).map_or(format!("signal {signal}"), Into::into)
+}
+
+/// Kills a session's leader and all that descend from it.
+pub fn kill_family(leader: u32, marker: &str) {
+    let Some(leader) = Pid::from_raw(leader as i32) else { return };
+    let _ = kill_process_group(leader, Signal::KILL);
+    let mut killed = Vec::new();
+    // A process may fork while the list is being read.
+    for _ in 0..20 {
+        let is_family = |pid: &Pid| session_of(*pid) == leader.as_raw_pid() || bears_marker(*pid, marker);
+        let found: Vec<_> =
+            processes().into_iter().filter(|pid| !killed.contains(pid) && is_family(pid)).collect();
+        if found.is_empty() {
+            return;
+        }
+        found.iter().for_each(|pid| _ = kill_process(*pid, Signal::KILL));
+        killed.extend(found);
+    }
+}
+
+/// rustix's own cannot return the 0 of a kernel thread.
+fn session_of(pid: Pid) -> i32 {
+    // SAFETY: it takes and returns plain numbers.
+    unsafe { libc::getsid(pid.as_raw_pid()) }
+}
+
+#[cfg(target_os = "linux")]
+fn processes() -> Vec<Pid> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)).collect()
+}
+
+#[cfg(target_os = "linux")]
+fn bears_marker(pid: Pid, marker: &str) -> bool {
+    let wanted = format!("{MARKER}={marker}");
+    let environment = std::fs::read(format!("/proc/{}/environ", pid.as_raw_nonzero())).unwrap_or_default();
+    environment.split(|byte| *byte == 0).any(|variable| variable == wanted.as_bytes())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn processes() -> Vec<Pid> {
+    let listing = Command::new("ps")
+        .args(["-A", "-o", "pid="])
+        .output()
+        .map(|output| output.stdout)
+        .unwrap_or_default();
+    String::from_utf8_lossy(&listing)
+        .split_whitespace()
+        .filter_map(|pid| Pid::from_raw(pid.parse().ok()?))
+        .collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn bears_marker(_pid: Pid, _marker: &str) -> bool {
+    false
+}

@@ -1,0 +1,440 @@
+//! The workers of one framework in one project, and what they have learnt so far.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use camino::Utf8PathBuf;
+use dashmap::DashMap;
+
+use super::exchange::Limits;
+use super::folder::RunFolder;
+use super::scratch::{self, ScratchPool};
+use super::slot::Slot;
+use super::transcript::Transcript;
+use super::warm::{Survey, WarmWorkers, lock};
+use super::wire::{Description, Message, Plan};
+use crate::framework::{Launch, Preambles};
+use crate::model::*;
+use crate::project::Project;
+use crate::project::routine::Routines;
+use crate::project::ruby::Toolchain;
+
+/// How often a long trial tells of its progress.
+const PACE_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub jobs: usize,
+    pub cold: bool,
+    /// Whether trials that do not watch state still look for rows and files.
+    pub leftovers: bool,
+    pub limits: Limits,
+    /// The folders and the files that the user named.
+    pub folders: Vec<Utf8PathBuf>,
+    pub named: Vec<Utf8PathBuf>,
+    /// deflake's own command for these runs, without a seed.
+    pub own_command: String,
+}
+
+/// How far a long trial has come.
+pub struct Pace {
+    pub elapsed: Duration,
+    /// Of its tests.
+    pub share: f64,
+    pub workers: usize,
+}
+
+pub struct Pool<'a> {
+    pub on_pace: Option<&'a (dyn Fn(Pace) + Sync)>,
+    pub(super) project: Project,
+    pub(super) options: Options,
+    pub(super) preambles: Preambles,
+    pub(super) routines: DashMap<Utf8PathBuf, Routines>,
+    listen: &'a (dyn Fn(Event) + Sync),
+    launch: Mutex<Arc<Launch>>,
+    slots: Vec<Mutex<Slot>>,
+    scratch: Mutex<Option<Box<ScratchPool<'a>>>>,
+    /// Each test, and whether its name is final.
+    tests: Arc<DashMap<String, (TestRef, bool)>>,
+    run_folder: Mutex<Option<Arc<RunFolder>>>,
+    watched: OnceLock<(Vec<Utf8PathBuf>, Vec<Utf8PathBuf>)>,
+    /// The worker that was first seen to use each database.
+    stores: Mutex<HashMap<String, usize>>,
+    last_pace: Mutex<Instant>,
+    keeper: Option<(&'a WarmWorkers, u64)>,
+    seen: Seen,
+}
+
+#[derive(Default)]
+struct Seen {
+    cold: AtomicBool,
+    warm: AtomicBool,
+    a_test: AtomicBool,
+    parallel: AtomicBool,
+    reshuffled: AtomicBool,
+    retries: AtomicBool,
+    leftovers: AtomicBool,
+}
+
+impl<'a> Pool<'a> {
+    pub fn new(
+        project: &Project,
+        launch: Launch,
+        options: Options,
+        listen: &'a (dyn Fn(Event) + Sync),
+    ) -> Self {
+        let numbers = (project.config.first_worker.get()..).take(options.jobs.max(1));
+        Pool {
+            on_pace: None,
+            project: project.clone(),
+            preambles: Preambles::new(&project.root),
+            routines: DashMap::new(),
+            listen,
+            launch: Mutex::new(Arc::new(launch)),
+            slots: numbers.map(|number| Mutex::new(Slot { number, booted: None })).collect(),
+            scratch: Mutex::default(),
+            tests: Arc::default(),
+            run_folder: Mutex::default(),
+            watched: OnceLock::new(),
+            stores: Mutex::default(),
+            last_pace: Mutex::new(Instant::now()),
+            keeper: None,
+            seen: Seen { cold: options.cold.into(), ..Seen::default() },
+            options,
+        }
+    }
+
+    /// Takes over the workers that are still fresh, and hands its own back when it is dropped.
+    pub fn share_with(&mut self, warm: &'a WarmWorkers) {
+        if warm.keeps() {
+            let survey = Survey::of(&self.project.root);
+            for mut slot in self.slots.iter().map(lock) {
+                slot.booted = warm.take(&self.launch(), slot.number, &survey);
+            }
+            self.keeper = Some((warm, survey.names));
+        }
+    }
+
+    pub fn run(&self, trial: &Trial) -> Result<Outcome, Stop> {
+        Ok(self.run_in(&mut lock(&self.slots[0]), trial, |_| {})?.outcome)
+    }
+
+    /// Loads the files and runs no test. With `lines`, tells which tests are on each.
+    pub fn list(&self, files: &[Utf8PathBuf], lines: &[Place]) -> Result<Transcript, Stop> {
+        let trial = Trial { files: files.to_vec(), ..Trial::default() };
+        self.run_in(&mut lock(&self.slots[0]), &trial, |plan| {
+            plan.add("ask", "list")
+                .add_all("focus", lines.iter().flat_map(|at| [at.file.to_string(), at.line.to_string()]));
+        })
+    }
+
+    /// The versions of Ruby and the framework, if a worker boots and can be forked.
+    pub fn try_boot(&self, files: &[Utf8PathBuf]) -> Result<Option<String>, Stop> {
+        Ok(lock(&self.slots[0]).booted_for(self, files)?.map(|booted| booted.versions))
+    }
+
+    /// For when they have given wrong answers.
+    pub fn forget_boots(&self) {
+        self.slots.iter().for_each(|slot| lock(slot).booted = None);
+    }
+
+    pub fn launch(&self) -> Arc<Launch> {
+        lock(&self.launch).clone()
+    }
+
+    /// The project would run its tests at once.
+    pub fn is_parallel(&self) -> bool {
+        self.seen.parallel.load(SeqCst)
+    }
+
+    fn run_in(&self, slot: &mut Slot, trial: &Trial, ask: impl Fn(&mut Plan)) -> Result<Transcript, Stop> {
+        if trial.conditions.scratch {
+            let mut scratch = lock(&self.scratch);
+            let scratch = match &mut *scratch {
+                Some(scratch) => scratch,
+                none => none.insert(Box::new(ScratchPool::beside(self)?)),
+            };
+            scratch.arrange(&self.project.root, &trial.conditions.without)?;
+            let trial = Trial {
+                conditions: Conditions { scratch: false, ..trial.conditions.clone() },
+                ..trial.clone()
+            };
+            // It has this slot's number, and so a database that no other worker is using.
+            return scratch.pool.run_plan(
+                &mut Slot { number: slot.number, booted: None },
+                &trial,
+                Plan::default(),
+            );
+        }
+        let mut question = Plan::default();
+        ask(&mut question);
+        self.run_plan(slot, trial, question)
+    }
+
+    fn run_plan(&self, slot: &mut Slot, trial: &Trial, mut plan: Plan) -> Result<Transcript, Stop> {
+        let watch = match trial.watch {
+            Watch::Results if self.options.leftovers && !self.is_cold() => "leftovers",
+            Watch::Results => "nothing",
+            _ => "changes",
+        };
+        plan.add_trial(trial, self.launch().framework, watch);
+        if !matches!(trial.order, Order::Imposed(_)) && !self.options.folders.is_empty() {
+            plan.add_all("folder", &self.options.folders).add_all("named", &self.options.named);
+        }
+        let mut transcript = slot.run(self, trial, &plan)?;
+        if !self.seen.a_test.load(SeqCst) {
+            transcript = self.retry_with_bundler(slot, trial, &plan, transcript)?;
+        }
+        let outcome = &transcript.outcome;
+        self.seen.a_test.fetch_or(outcome.finished || !outcome.results.is_empty(), SeqCst);
+        self.seen.retries.fetch_or(outcome.results.iter().any(|result| !result.retried.is_empty()), SeqCst);
+        self.seen.leftovers.fetch_or(transcript.spoiled, SeqCst);
+        Ok(transcript)
+    }
+
+    /// A Gemfile without a lock file is used only once a library turns out to be missing without it.
+    fn retry_with_bundler(
+        &self,
+        slot: &mut Slot,
+        trial: &Trial,
+        plan: &Plan,
+        failed: Transcript,
+    ) -> Result<Transcript, Stop> {
+        let plain = self.launch();
+        let lacks_library = failed.outcome.results.is_empty()
+            && failed.outcome.errors.iter().any(|it| it.message.contains("LoadError"));
+        let Some(bundled) = plain.with_bundler().filter(|_| lacks_library) else { return Ok(failed) };
+        *lock(&self.launch) = Arc::new(bundled);
+        self.seen.cold.store(self.options.cold, SeqCst);
+        let again = slot.run(self, trial, plan)?;
+        if again.outcome.finished || !again.outcome.results.is_empty() {
+            return Ok(again);
+        }
+        *lock(&self.launch) = plain;
+        Ok(failed)
+    }
+
+    pub(super) fn for_copy(&self, copy: &Project) -> Result<Pool<'a>> {
+        let launch = Launch::new(copy, self.launch().framework, &Toolchain::find(copy)?)?;
+        let launch = Launch { bundled: self.launch().bundled, ..launch };
+        let mut pool =
+            Pool::new(copy, launch, Options { jobs: 1, cold: true, ..self.options.clone() }, self.listen);
+        pool.tests = self.tests.clone();
+        Ok(pool)
+    }
+
+    /// The one value for this test. `named` tells that the description has the test's final name.
+    pub(super) fn test(&self, description: Description, loaded: &[Utf8PathBuf], named: bool) -> TestRef {
+        let known = self
+            .tests
+            .get(&description.handle)
+            .filter(|known| known.1 || !named)
+            .map(|known| known.0.clone());
+        known.unwrap_or_else(|| {
+            let mut test = description.into_test(self.launch().framework, loaded);
+            test.load_file =
+                self.known_test(&test.handle).map_or(test.load_file, |known| known.load_file.clone());
+            let test = Arc::new(test);
+            self.tests.insert(test.handle.clone(), (test.clone(), named));
+            test
+        })
+    }
+
+    pub(super) fn known_test(&self, handle: &str) -> Option<TestRef> {
+        self.tests.get(handle).map(|known| known.0.clone())
+    }
+
+    pub(super) fn take_note(&self, message: Message, worker: usize) -> Result<(), Stop> {
+        match message {
+            Message::Note { text } => (self.listen)(Event::Note(text)),
+            Message::Parallel => self.seen.parallel.store(true, SeqCst),
+            Message::Reshuffled => self.seen.reshuffled.store(true, SeqCst),
+            Message::Stores { stores } => {
+                let mut users = lock(&self.stores);
+                if let Some(store) =
+                    stores.into_iter().find(|store| *users.entry(store.clone()).or_insert(worker) != worker)
+                {
+                    return Err(Stop::SharedStore(store));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// An empty reason is a boot that failed.
+    pub(super) fn go_cold(&self, reason: &str) {
+        if !self.seen.cold.swap(true, SeqCst) && !reason.is_empty() {
+            (self.listen)(Event::Note(format!("every trial starts cold, in a fresh process: {reason}")));
+        }
+    }
+
+    pub(super) fn report_pace(&self, worker: usize, started: Instant, done: usize, planned: usize) {
+        if done == 0
+            || done > planned
+            || worker != self.project.config.first_worker.get()
+            || started.elapsed() < PACE_INTERVAL
+        {
+            return;
+        }
+        let mut last = lock(&self.last_pace);
+        if last.elapsed() >= PACE_INTERVAL {
+            *last = Instant::now();
+            let pace = Pace {
+                elapsed: started.elapsed(),
+                share: done as f64 / planned as f64,
+                workers: self.workers(),
+            };
+            self.on_pace.into_iter().zip([pace]).for_each(|(tell, pace)| tell(pace));
+        }
+    }
+
+    /// What every process of this pool is told as it starts.
+    pub(super) fn settings(&self) -> Plan {
+        let launch = self.launch();
+        let mut settings = Plan::default();
+        settings.add("framework", launch.framework.to_string().to_lowercase());
+        settings.add_all("watchdog", (!launch.own_command.is_empty()).then_some(true));
+        if self.options.leftovers {
+            let (near, far) = self.watched.get_or_init(|| scratch::watched_folders(&self.project.root));
+            settings.add("watch", true).add_all("folder", near).add_all("far_folder", far);
+        }
+        settings
+    }
+
+    pub(super) fn run_folder(&self) -> Result<Arc<RunFolder>> {
+        let mut folder = lock(&self.run_folder);
+        match folder.as_ref().filter(|folder| folder.exists()) {
+            Some(folder) => Ok(folder.clone()),
+            None => Ok(folder.insert(Arc::new(RunFolder::create(&self.project)?)).clone()),
+        }
+    }
+
+    pub(super) fn mark_warm(&self, is_parallel: bool) {
+        self.seen.warm.store(true, SeqCst);
+        self.seen.parallel.fetch_or(is_parallel, SeqCst);
+    }
+
+    pub(super) fn is_cold(&self) -> bool {
+        self.seen.cold.load(SeqCst)
+    }
+
+    pub(super) fn is_reshuffled(&self) -> bool {
+        self.seen.reshuffled.load(SeqCst)
+    }
+
+    pub(super) fn has_seen_retries(&self) -> bool {
+        self.seen.retries.load(SeqCst)
+    }
+
+    pub(super) fn has_seen_leftovers(&self) -> bool {
+        self.seen.leftovers.load(SeqCst)
+    }
+}
+
+impl Runner for Pool<'_> {
+    fn workers(&self) -> usize {
+        self.slots.len()
+    }
+
+    fn was_warm(&self) -> bool {
+        self.seen.warm.load(SeqCst)
+    }
+
+    fn run_all(
+        &self,
+        trials: &[Trial],
+        each: &mut dyn FnMut(usize, Outcome) -> ControlFlow<()>,
+    ) -> Result<(), Stop> {
+        let in_company = self.slots.len() > 1;
+        let run = |slot: &Mutex<Slot>, trial| {
+            self.run_in(&mut lock(slot), trial, |plan| {
+                _ = plan.add_all("company", in_company.then_some(true))
+            })
+        };
+        // A trial that makes the machine busy would make it so for its neighbours too.
+        if !in_company || trials.len() == 1 || trials.iter().any(|trial| trial.conditions.busy) {
+            for (position, trial) in trials.iter().enumerate() {
+                if each(position, run(&self.slots[0], trial)?.outcome).is_break() {
+                    break;
+                }
+            }
+            return Ok(());
+        }
+        let (next, halted) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let (sender, receiver) = mpsc::channel();
+        std::thread::scope(|scope| {
+            for slot in self.slots.iter().take(trials.len()) {
+                let (sender, next, halted, run) = (sender.clone(), &next, &halted, &run);
+                scope.spawn(move || {
+                    let turns = std::iter::repeat_with(|| next.fetch_add(1, SeqCst));
+                    for position in
+                        turns.take_while(|position| *position < trials.len() && !halted.load(SeqCst))
+                    {
+                        let result = run(slot, &trials[position]);
+                        halted.fetch_or(result.is_err(), SeqCst);
+                        let _ = sender.send((position, result));
+                    }
+                });
+            }
+            drop(sender);
+            let mut stop = None;
+            for (position, result) in receiver {
+                match result {
+                    Ok(transcript) => {
+                        _ = halted.fetch_or(each(position, transcript.outcome).is_break(), SeqCst)
+                    }
+                    Err(error) => _ = stop.get_or_insert(error),
+                }
+            }
+            stop.map_or(Ok(()), Err)
+        })
+    }
+
+    fn seeds_for(&self, trial: &Trial, count: usize) -> Result<Vec<u32>, Stop> {
+        if !matches!(&trial.order, Order::Imposed(tests) if tests.iter().any(|test| *test != tests[0])) {
+            return Ok((trial.seed..).take(count).collect());
+        }
+        let trial = Trial { watch: Watch::Results, ..trial.clone() };
+        let ask = |plan: &mut Plan| _ = plan.add("ask", "seeds").add("count", count);
+        Ok(self.run_in(&mut lock(&self.slots[0]), &trial, ask)?.seeds)
+    }
+
+    fn command(&self, trial: &Trial) -> String {
+        let own = || format!("{} --seed {}", self.options.own_command, trial.seed);
+        self.shell_command(trial).map_or_else(own, |command| command.to_string())
+    }
+
+    fn run_command(&self, trial: &Trial) -> Result<Outcome, Stop> {
+        let mut slot = lock(&self.slots[0]);
+        match self.shell_command(trial) {
+            Some(command) => slot.observe(self, trial, command),
+            None => {
+                let mut plan = Plan::default();
+                plan.add_trial(trial, self.launch().framework, "leftovers");
+                slot.reset(self)?;
+                slot.run_cold(self, trial, &plan).map(|transcript| transcript.outcome)
+            }
+        }
+    }
+
+    fn strays(&self) -> Vec<Residue> {
+        scratch::strays(&self.project)
+    }
+}
+
+impl Drop for Pool<'_> {
+    fn drop(&mut self) {
+        let Some((warm, names)) = self.keeper.filter(|_| !self.options.limits.cancel.is_cancelled()) else {
+            return;
+        };
+        for mut slot in self.slots.iter().map(lock) {
+            let number = slot.number;
+            slot.booted.take().into_iter().for_each(|booted| warm.put(number, booted, names));
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! One child process, with its folder. Dropping it kills the process and all that it started.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use camino::Utf8PathBuf;
+
+use super::folder::RunFolder;
+use super::guardian::{Guarded, Ward};
+use super::platform;
+use super::wire::Message;
+use crate::framework::Launch;
+
+/// A test may print without end. Only the end of its output is ever shown.
+const MOST_OUTPUT: u64 = 8 << 20;
+const TAIL_BYTES: u64 = 4000;
+const TAIL_LINES: usize = 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Exit {
+    pub code: Option<i32>,
+    pub signal: Option<i32>,
+}
+
+pub struct Process {
+    pub folder: Utf8PathBuf,
+    child: Child,
+    family: Option<Guarded>,
+    /// Output goes to a file: a grandchild could keep a pipe open for ever.
+    output: File,
+    events: File,
+    unfinished_line: Vec<u8>,
+    _run_folder: Arc<RunFolder>,
+}
+
+impl Process {
+    /// `folder` is from [`RunFolder::for_process`].
+    pub fn spawn(
+        launch: &Launch,
+        words: &[String],
+        env: &[(String, String)],
+        run_folder: &Arc<RunFolder>,
+        folder: Utf8PathBuf,
+    ) -> Result<Process> {
+        let open = |name| File::options().read(true).append(true).create(true).open(folder.join(name));
+        let (output, events) = (open("output")?, open("events")?);
+        let (program, arguments) = words.split_first().context("the command is empty")?;
+        let cannot_run = || format!("cannot run `{}` in {}", shell_words::join(words), launch.root);
+        let mut command = Command::new(
+            which::which_in(program, Some(&launch.path), &launch.root).with_context(cannot_run)?,
+        );
+        command.args(arguments).current_dir(&launch.root).env("PWD", &launch.root).env("PATH", &launch.path);
+        if std::env::var_os("SPEC_OPTS").is_some() {
+            command.env("SPEC_OPTS", shell_words::join(&launch.spec_options));
+        }
+        command.envs(launch.ruby_env.iter().chain(env).cloned()).env(platform::MARKER, &folder);
+        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
+        let child = platform::in_own_session(&mut command).spawn().with_context(cannot_run)?;
+        let family = Some(Guarded::new(Ward::Family { leader: child.id(), marker: folder.to_string() }));
+        Ok(Process {
+            folder,
+            child,
+            family,
+            output,
+            events,
+            unfinished_line: Vec::new(),
+            _run_folder: run_folder.clone(),
+        })
+    }
+
+    pub fn exit(&mut self) -> io::Result<Option<Exit>> {
+        Ok(self
+            .child
+            .try_wait()?
+            .map(|status| Exit { code: status.code(), signal: platform::signal_of(status) }))
+    }
+
+    /// The messages that have come since the last call.
+    pub fn read(&mut self) -> Result<Vec<Message>> {
+        if self.output.metadata()?.len() > MOST_OUTPUT {
+            self.output.set_len(0)?;
+        }
+        self.events.read_to_end(&mut self.unfinished_line)?;
+        let Some(end) = self.unfinished_line.iter().rposition(|byte| *byte == b'\n') else {
+            return Ok(Vec::new());
+        };
+        let lines: Vec<_> = self.unfinished_line.drain(..=end).collect();
+        let messages = serde_json::Deserializer::from_slice(&lines).into_iter().collect::<Result<_, _>>();
+        messages.context("cannot read what the test process reported; is the disk full?")
+    }
+
+    /// Between trials, while nothing writes.
+    pub fn clear(&mut self) -> io::Result<()> {
+        self.unfinished_line.clear();
+        self.output.set_len(0)?;
+        self.events.set_len(0)?;
+        self.events.rewind()
+    }
+
+    /// The last lines of the output, without those that differ from run to run.
+    pub fn tail(&mut self) -> String {
+        let mut bytes = Vec::new();
+        let length = self.output.metadata().map_or(0, |file| file.len());
+        let _ = self.output.seek(SeekFrom::Start(length.saturating_sub(TAIL_BYTES)));
+        let _ = (&self.output).take(TAIL_BYTES).read_to_end(&mut bytes);
+        let text = String::from_utf8_lossy(&bytes);
+        let noise = ["Run options:", "Finished in ", "Randomized with seed", "# Running"];
+        let is_own_frame = |line: &str| line.trim_start().starts_with("from ") && line.contains("/deflake-");
+        let telling =
+            |line: &&str| !line.trim().is_empty() && !noise.iter().any(|start| line.starts_with(start));
+        let lines: Vec<_> = text.lines().filter(telling).filter(|line| !is_own_frame(line)).collect();
+        lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        drop(self.family.take());
+        let _ = self.child.wait();
+        let _ = std::fs::remove_dir_all(&self.folder);
+    }
+}

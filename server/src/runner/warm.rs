@@ -1,0 +1,130 @@
+//! Booted workers that wait for the next job. A stale answer is a bug, so any doubt ends them.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
+use std::time::{Duration, Instant, SystemTime};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::slot::Booted;
+use crate::framework::Launch;
+use crate::policy::layout;
+use crate::project::tree::{self, Tree};
+
+const IDLE_LIMIT: Duration = Duration::from_secs(5 * 60);
+/// File systems keep coarse times.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
+/// Often ignored by git, and read at boot all the same.
+const SETTINGS: [&str; 8] = [
+    "Gemfile.lock",
+    ".rspec-local",
+    ".env",
+    ".env.test",
+    ".env.local",
+    ".env.test.local",
+    ".bundle/config",
+    "db/schema.rb",
+];
+
+/// Dropping this stops them.
+#[derive(Default)]
+pub struct WarmWorkers {
+    waiting: Arc<Mutex<Vec<Waiting>>>,
+    /// Nothing is kept for a caller that has just one job.
+    keeps: bool,
+}
+
+struct Waiting {
+    number: usize,
+    booted: Booted,
+    /// Of the names of the project's files: a new one may be found by a glob or an autoloader.
+    names: u64,
+    since: Instant,
+}
+
+impl WarmWorkers {
+    /// For a caller with more jobs to come.
+    pub fn lasting() -> WarmWorkers {
+        let workers = WarmWorkers { keeps: true, ..WarmWorkers::default() };
+        let waiting = Arc::downgrade(&workers.waiting);
+        std::thread::spawn(move || expire(&waiting));
+        workers
+    }
+
+    pub(super) fn keeps(&self) -> bool {
+        self.keeps
+    }
+
+    pub(super) fn put(&self, number: usize, booted: Booted, names: u64) {
+        lock(&self.waiting).push(Waiting { number, booted, names, since: Instant::now() });
+    }
+
+    pub(super) fn take(&self, launch: &Launch, number: usize, survey: &Survey) -> Option<Booted> {
+        let mut waiting = lock(&self.waiting);
+        let is_ours = |it: &Waiting| {
+            (&it.booted.launch.root, it.booted.launch.framework, it.number)
+                == (&launch.root, launch.framework, number)
+        };
+        let position = waiting.iter().position(is_ours)?;
+        let Waiting { booted, names, .. } = waiting.swap_remove(position);
+        (names == survey.names && !survey.changed_since_boot(&booted)).then_some(booted)
+    }
+}
+
+/// The files of a project that a boot could depend on.
+pub(super) struct Survey {
+    root: Utf8PathBuf,
+    files: Vec<Utf8PathBuf>,
+    pub names: u64,
+}
+
+impl Survey {
+    pub fn of(root: &Utf8Path) -> Survey {
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        let mut files = Tree::under(root, "".into()).files;
+        files.retain(|file| !tree::is_by_product(file) && !layout::has_test_name(file));
+        let config = root.join("config").read_dir_utf8().into_iter().flatten().flatten();
+        let mut settings: Vec<_> =
+            config.map(|entry| Utf8Path::new("config").join(entry.file_name())).collect();
+        settings.sort();
+        files.extend(
+            settings.into_iter().chain(SETTINGS.map(Into::into)).filter(|file| root.join(file).is_file()),
+        );
+        Survey { root: root.to_owned(), names: HASHER.hash_one(&files), files }
+    }
+
+    /// Ruby code that the boot did not load is read anew by each fork. Anything else may have been read once.
+    fn changed_since_boot(&self, booted: &Booted) -> bool {
+        let is_read_later = |file: &&Utf8PathBuf| {
+            file.extension() == Some("rb") && !file.starts_with("config") && !file.starts_with("db")
+        };
+        let watched: HashSet<_> =
+            self.files.iter().filter(|file| !is_read_later(file)).chain(&booted.files).collect();
+        watched.into_iter().any(|file| {
+            last_change(&self.root.join(file)).is_some_and(|time| time + CLOCK_TICK >= booted.since)
+        })
+    }
+}
+
+/// The status time: unlike the modification time, no program can set it back.
+fn last_change(path: &Utf8Path) -> Option<SystemTime> {
+    use std::os::unix::fs::MetadataExt;
+    let file = path.metadata().ok()?;
+    Some(
+        SystemTime::UNIX_EPOCH
+            + Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?),
+    )
+}
+
+fn expire(waiting: &Weak<Mutex<Vec<Waiting>>>) {
+    while let Some(waiting) = waiting.upgrade() {
+        lock(&waiting).retain(|worker| worker.since.elapsed() < IDLE_LIMIT);
+        drop(waiting);
+        std::thread::sleep(IDLE_LIMIT / 20);
+    }
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
