@@ -1,5 +1,6 @@
 //! Arguments and exit codes. One file a subcommand.
 
+mod changed;
 mod ci;
 mod diagnose;
 mod env;

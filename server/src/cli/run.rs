@@ -38,6 +38,9 @@ pub struct Arguments {
     /// Whether leaks alone make the exit code 1
     #[arg(long, value_enum, default_value_t)]
     leaks: LeakPolicy,
+    /// Report on the tests added or edited since this commit
+    #[arg(long, value_name = "REF", conflicts_with = "order")]
+    changed: Option<String>,
     /// This machine's part of the runs, for a CI matrix
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
@@ -80,7 +83,7 @@ enum Format {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     ensure!(
-        !arguments.paths.is_empty() || arguments.order.is_some(),
+        !arguments.paths.is_empty() || arguments.order.is_some() || arguments.changed.is_some(),
         "name a test file or a folder: see `deflake --help`"
     );
     let (project, targets) = Target::resolve(&arguments.paths)?;
@@ -93,7 +96,10 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         shard: arguments.shard,
         ..arguments.runs.request(targets)
     };
-    let found = investigate(&project, &request)?;
+    let found = match &arguments.changed {
+        Some(reference) => super::changed::investigate(&project, &request, reference)?,
+        None => investigate(&project, &request)?,
+    };
     print(&project, &found, arguments.format)?;
     let counts = |leaks: &[_]| request.leaks == LeakPolicy::Fail && !leaks.is_empty();
     Ok(if found.findings.iter().any(|it| it.verdict != Verdict::Stable || counts(&it.leaks)) {

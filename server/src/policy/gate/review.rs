@@ -49,8 +49,10 @@ impl Judge<'_> {
         // A change that repairs a broken file must be able to merge. All its entries then count as new.
         let before = Quarantine::parse(&change.before(quarantine::FILE_NAME.into())?).unwrap_or_default();
         for entry in &self.quarantine.entries {
-            let quarantine::Entry { name, owner, ticket, reason, until, .. } = entry;
-            match before.entries.iter().find(|old| old.test_key() == entry.test_key() && old.name == *name) {
+            let quarantine::Entry { owner, ticket, reason, until, .. } = entry;
+            // A key decides which test is covered, whatever the name beside it says.
+            let name = entry.key.as_ref().unwrap_or(&entry.name);
+            match before.entries.iter().find(|old| old.test_key() == entry.test_key()) {
                 None => decision.review.push(format!(
                     "new quarantine entry: {name} ({owner}, {ticket}, until {until}): {reason}"
                 )),
