@@ -17,7 +17,8 @@ fn labels(project: &Sandbox) -> Value {
 fn planted_faults_get_their_class_or_an_honest_doubt() {
     let project = Sandbox::copy_of(FAULTS);
     let labels = labels(&project);
-    for (report, count) in [("1.66/report.json", 22), ("1.56/report.json", 7)] {
+    for (report, count) in [("1.66/report.json", 22), ("1.66-more/report.json", 22), ("1.56/report.json", 7)]
+    {
         let diagnoses = diagnose(&project, &[report]).json();
         assert_eq!(diagnoses.as_array().unwrap().len(), count);
         for got in diagnoses.as_array().unwrap() {
@@ -33,10 +34,7 @@ fn planted_faults_get_their_class_or_an_honest_doubt() {
             }
             match label["signal"].as_str() {
                 Some(signal) => assert_ne!(cited(got, signal)["source"], ""),
-                None => assert!(
-                    got["probe"].as_str().unwrap().contains("playwright test faults.spec.js:"),
-                    "{got:#}"
-                ),
+                None => assert!(got["probe"].as_str().unwrap().contains(".spec.js:"), "{got:#}"),
             }
             assert_eq!(got["harm"].is_string(), got["classification"] == "PRODUCT");
         }

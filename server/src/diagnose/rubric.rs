@@ -32,6 +32,8 @@ pub fn rule(signals: &[Signal]) -> Ruling<'_> {
     let mut possible: BTreeSet<_> =
         speaking.flat_map(|it| it.classes.iter().chain(&it.also)).copied().collect();
     let Some((best, rivals)) = claims.split_first() else {
+        let patterns = signals.iter().filter(|signal| signal.weight == Weight::Pattern);
+        possible.extend(patterns.flat_map(|pattern| &pattern.classes));
         let also_possible = possible.into_iter().collect();
         return Ruling { class: Class::Unknown, confidence: Confidence::Low, also_possible, lead: None };
     };

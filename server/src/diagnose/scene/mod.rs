@@ -50,6 +50,7 @@ pub struct Scene<'a> {
     pub trigger: Option<&'a Step>,
     /// When the test saw what made it fail. Nothing later can be the cause.
     pub seen_at: f64,
+    requests: Vec<&'a Request>,
     /// The traces of attempts that passed.
     passing: Vec<&'a Trace>,
     /// What the test is about, by its title and what it looked for.
@@ -89,6 +90,7 @@ impl<'a> Scene<'a> {
         let reached_the_app =
             |step: &&Step| step.is_navigation() || step.call == "fetch" || step.acted.is_some();
         let failed_at = failing.and_then(|step| step.end).unwrap_or(body_end.max(start));
+        let seen_at = read.map_or(failed_at, |read| read.end.unwrap_or(read.start));
         let comparison = Comparison::of(&attempt.message);
         let looked_for = [read, failing].into_iter().flatten().map(|step| step.title.as_str());
         let locator = attempt.message.lines().filter(|line| line.starts_with("Locator:"));
@@ -98,7 +100,12 @@ impl<'a> Scene<'a> {
             failing,
             read,
             trigger: failing.filter(reached_the_app).or_else(|| earlier().rfind(acts)),
-            seen_at: read.map_or(failed_at, |read| read.end.unwrap_or(read.start)),
+            seen_at,
+            requests: trace
+                .requests
+                .iter()
+                .filter(|it| it.start <= seen_at && !ties::is_incidental(it))
+                .collect(),
             passing: case.passes().filter_map(|pass| pass.trace.as_ref()).collect(),
             topics: looked_for
                 .chain(locator)
@@ -110,13 +117,9 @@ impl<'a> Scene<'a> {
         })
     }
 
-    /// The requests that began before the failure, without beacons, pictures and the like.
-    pub fn requests(&self) -> impl DoubleEndedIterator<Item = &'a Request> + Clone + use<'a> {
-        let seen_at = self.seen_at;
-        self.trace
-            .requests
-            .iter()
-            .filter(move |request| request.start <= seen_at && !ties::is_incidental(request))
+    /// Those that began before the failure, without beacons, pictures and the like.
+    pub fn requests(&self) -> impl DoubleEndedIterator<Item = &'a Request> + Clone {
+        self.requests.iter().copied()
     }
 
     /// What the trigger set off and had not finished when the test looked.

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Party, Scene, words};
+use crate::diagnose::comparison::Comparison;
 use crate::diagnose::trace::{Complaint, Request, Resource, Step, Trace};
 
 /// How soon after a response the page's reaction to it comes, in milliseconds.
@@ -71,9 +72,11 @@ impl Scene<'_> {
             self.trace.complaints.iter().any(|it| it.is_uncaught && is_reaction(it, request));
         if !self.follows_trigger(request.start) {
             let by_action = self.step_behind(request.start).is_some_and(|step| !step.is_navigation());
+            let is_nearer =
+                |other: &Request| !by_action && other.is_broken() && self.follows_trigger(other.start);
             return match self.passed_an_assertion_since(request.start) {
                 true => Tie::Unrelated("the test went on, and a later assertion passed"),
-                false if self.has_other_explanation() => {
+                false if self.has_other_explanation() || self.requests().any(is_nearer) => {
                     Tie::Unrelated("the failure follows another request")
                 }
                 false if is_on_topic || makes_page_throw || (by_action && request.is_write()) => Tie::Likely,
@@ -142,7 +145,7 @@ impl Scene<'_> {
             || (self.waited() && self.page_stayed_empty())
         {
             Tie::Certain
-        } else if self.waited() || self.page_stayed_empty() {
+        } else if self.page_stayed_empty() || (self.waited() && !self.page_did_render()) {
             Tie::Likely
         } else {
             Tie::Possible
@@ -221,6 +224,15 @@ impl Scene<'_> {
 
     fn page_stayed_empty(&self) -> bool {
         self.comparison.received.is_none() || self.received_matches(&SHOWS_NOTHING)
+    }
+
+    /// It shows a value of the expected form, so its script lived that long.
+    fn page_did_render(&self) -> bool {
+        let form = |value: &str| value.replace(|c: char| c.is_ascii_digit(), "");
+        let Comparison { expected: Some(expected), received: Some(received) } = &self.comparison else {
+            return false;
+        };
+        form(expected) == form(received) && !received.starts_with('0')
     }
 
     fn received_matches(&self, pattern: &Regex) -> bool {

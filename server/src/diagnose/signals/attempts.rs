@@ -34,10 +34,12 @@ fn determinism(case: &Case) -> Option<Signal> {
     let (failures, total) = (case.failures().count(), case.attempts.len());
     let detail = format!("{failures} of {} failed on the same code", count(total, "attempt"));
     let weight = if total > 1 { Weight::Pattern } else { Weight::Context };
+    // A test that never passes is broken, on one side or the other.
+    let classes: &[_] = if failures == total { &[Product, Test] } else { &[] };
     let runs: IndexSet<_> = case.failures().map(|attempt| attempt.run.as_str()).take(3).collect();
     let source = Vec::from_iter(runs).join("; ");
     (failures > 0)
-        .then(|| Signal::new(&kinds::DETERMINISM, source, detail).weighing(weight, &[]).about(TALLY))
+        .then(|| Signal::new(&kinds::DETERMINISM, source, detail).weighing(weight, classes).about(TALLY))
 }
 
 fn pattern(case: &Case) -> Option<Signal> {

@@ -39,7 +39,7 @@ pub struct Signal {
 pub enum Weight {
     /// Shown to the reader, and not counted.
     Context,
-    /// How the attempts went. It speaks for no class, and backs any that has a lead.
+    /// How the attempts went. It backs any class that has a lead; its own classes are for when none has.
     Pattern,
     /// Makes a class possible, and no more.
     Hint,

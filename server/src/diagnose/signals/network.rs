@@ -16,7 +16,11 @@ const REQUESTS_READ: usize = 30;
 
 /// A path that names one record, by a number or a long id.
 static RECORD: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"/([A-Za-z_-]*\d+|[0-9a-f-]{16,})(/|$)").unwrap());
+    LazyLock::new(|| Regex::new(r"/((?:[A-Za-z]+[_-])?\d+|[0-9a-f-]{16,})(/|$)").unwrap());
+static NO_RECORD: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)[a-z]'? (not found|does not exist|was deleted)|no such [a-z]|unknown [a-z]").unwrap()
+});
+static NO_ROUTE: LazyLock<Regex> = LazyLock::new(|| Regex::new("(?i)route|page|path|endpoint|url").unwrap());
 /// The server took the connection and dropped it, as when it crashes.
 static DROPPED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("RESET|EMPTY_RESPONSE|CLOSED|hang up").unwrap());
@@ -27,7 +31,7 @@ pub fn signals(scene: &Scene) -> Vec<Signal> {
         .take(REQUESTS_READ)
         .map(|request| judge(scene, request).tied(scene.tie_of_request(request)))
         .collect();
-    signals.extend(failed_call(scene));
+    signals.extend(crash(scene));
     signals
 }
 
@@ -76,7 +80,7 @@ pub fn judge(scene: &Scene, request: &Request) -> Signal {
             signal(&kinds::EXPIRED).weighing(Weight::Fair, &[Data])
         }
         (409, None) => signal(&kinds::UNIQUE_KEY).weighing(Weight::Fair, &[Data]).or(&[Product]),
-        (404 | 410, None) if request.kind != Resource::Script && RECORD.is_match(request.url.path()) => {
+        (404 | 410, None) if request.kind != Resource::Script && names_a_record(request) => {
             signal(&kinds::MISSING_RECORD).weighing(Weight::Fair, &[Data]).or(&[Product])
         }
         _ => signal(&kinds::CLIENT_ERROR).weighing(Weight::Hint, &[Product, Test, Data]),
@@ -93,6 +97,13 @@ fn weigh_connection(signal: Signal, failure: &str, party: Party) -> Signal {
     }
 }
 
+/// And not a route that does not exist.
+fn names_a_record(request: &Request) -> bool {
+    let is_about_a_route = NO_ROUTE.is_match(&request.answer);
+    RECORD.is_match(request.url.path())
+        || (request.kind == Resource::Data && NO_RECORD.is_match(&request.answer) && !is_about_a_route)
+}
+
 fn follows_own_write(scene: &Scene, request: &Request) -> bool {
     let id = RECORD.captures(request.url.path()).map(|found| found[1].to_owned());
     let made_it = |write: &Request| match request.status {
@@ -104,15 +115,11 @@ fn follows_own_write(scene: &Scene, request: &Request) -> bool {
     scene.requests().any(|it| it.start <= request.start && it.is_write() && it.is_healthy() && made_it(it))
 }
 
-/// The test's own client and a browser that dies leave nothing in the network log, only a call that failed.
-fn failed_call(scene: &Scene) -> Option<Signal> {
+/// A browser that dies, or does not start, leaves nothing in the network log.
+fn crash(scene: &Scene) -> Option<Signal> {
     let step = scene.failing.filter(|step| !step.is_assertion || !step.call.is_empty())?;
-    let (told, line) = wording(step.error.as_ref()?.lines().next()?)?;
-    let signal = Signal::new(told.kind, &step.source, format!("{} failed with {}", step.title, quote(line)));
-    if *told.kind == kinds::MACHINE {
-        Some(signal.weighing(Weight::Fair, &[Environment]))
-    } else {
-        (*told.kind == kinds::CONNECTION && step.call == "fetch")
-            .then(|| weigh_connection(signal, line, Party::App))
-    }
+    let (_, line) =
+        wording(step.error.as_ref()?.lines().next()?).filter(|(told, _)| *told.kind == kinds::MACHINE)?;
+    let detail = format!("{} failed with {}", step.title, quote(line));
+    Some(Signal::new(&kinds::MACHINE, &step.source, detail).weighing(Weight::Fair, &[Environment]))
 }

@@ -91,9 +91,8 @@ fn stale_read(scene: &Scene, write: &Request, read: &Request) -> Option<Signal> 
     let expected = scene.comparison.expected.as_deref().filter(|value| value.len() >= 3)?;
     let wrote_it =
         write.is_write() && write.is_healthy() && write.status != Some(202) && write.sent.contains(expected);
-    let misses_it =
-        !read.is_write() && !read.answer.contains(expected) && scene.carrier()?.source == read.source;
-    if !wrote_it || !misses_it {
+    let misses_it = !read.is_write() && !read.answer.contains(expected);
+    if !wrote_it || !misses_it || scene.carrier()?.source != read.source {
         return None;
     }
     let overlap = write.is_open_at(read.start);

@@ -155,20 +155,24 @@ fn missing_await(scene: &Scene, excerpt: &Excerpt) -> Option<Signal> {
     steps.iter().zip(next_starts).find_map(|(step, next_start)| {
         let line = step.place.as_ref().filter(|place| place.file.ends_with(&excerpt.file))?.line;
         let moved_on = scene.trace.cleanup.map_or(next_start, |cleanup| cleanup.min(next_start));
-        let was_overtaken = step.start <= scene.seen_at && step.end.is_none_or(|end| end > moved_on);
+        let was_overtaken =
+            step.start <= scene.seen_at.min(moved_on) && step.end.is_none_or(|end| end > moved_on);
         let (code, above) = (excerpt.line(line), excerpt.line(line.saturating_sub(1)));
         // An item of `Promise.all`, or a handler of a route or an event, runs beside other steps on purpose.
         let is_statement =
             BARE_CALL.is_match(code) && !code.contains("=>") && !above.ends_with(['[', '(', ',', '=', '>']);
         let is_handler =
             matches!(step.call.as_str(), "fulfill" | "continue" | "abort" | "accept" | "dismiss");
-        (was_overtaken && is_statement && !is_handler && !step.call.is_empty() && !code.contains("await"))
-            .then(|| {
-                let detail =
-                    format!("{} is not awaited, and was still running when the test moved on", quote(code));
-                Signal::new(&kinds::MISSING_AWAIT, excerpt.source(line), detail)
-                    .weighing(Weight::Strong, &[Test])
-            })
+        (was_overtaken
+            && is_statement
+            && !is_handler
+            && (step.is_assertion || !step.call.is_empty())
+            && !code.contains("await"))
+        .then(|| {
+            let detail =
+                format!("{} is not awaited, and was still running when the test moved on", quote(code));
+            Signal::new(&kinds::MISSING_AWAIT, excerpt.source(line), detail).weighing(Weight::Strong, &[Test])
+        })
     })
 }
 

@@ -61,8 +61,21 @@ pub fn read(mut archive: Archive, path: &Utf8Path) -> Result<Trace> {
         }
     }
     trace.requests = requests.into_iter().map(|(request, _)| request).collect();
+    end_failed_fetches(&mut trace);
     trace.sources = sources(&mut archive, &names, &trace.steps);
     Ok(trace)
+}
+
+/// When the test's own client fails, the network log shows an open request, and only the step has the error.
+fn end_failed_fetches(trace: &mut Trace) {
+    for step in trace.steps.iter().filter(|step| step.call == "fetch") {
+        let Some((error, end)) = step.error.as_ref().zip(step.end) else { continue };
+        let first = trace.requests.partition_point(|request| request.start < step.start);
+        let mut during = trace.requests[first..].iter_mut().take_while(|request| request.start <= end);
+        if let Some(request) = during.find(|request| request.end.is_none()) {
+            (request.failure, request.end) = (error.lines().next().map(String::from), Some(end));
+        }
+    }
 }
 
 /// An entry is named by a hash of a path that a repacked zip may no longer have. So a file is
