@@ -45,6 +45,11 @@ pub fn inert_lines(text: &str) -> impl Iterator<Item = String> {
     text.lines().map(|line| inert(&anstream::adapter::strip_str(line).to_string().replace('\t', "  ")))
 }
 
+/// At most `limit` characters, and an ellipsis if there were more.
+pub fn shortened(text: &str, limit: usize) -> String {
+    text.char_indices().nth(limit).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
+}
+
 /// "1 test", "2 tests".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

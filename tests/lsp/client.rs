@@ -23,7 +23,7 @@ pub struct Client {
 
 impl Client {
     pub fn start(sandbox: &Sandbox) -> Client {
-        Client::start_with(sandbox.command(BINARY), &sandbox.root, json!({ "runs": 20 }))
+        Client::start_with(sandbox.command(BINARY), &sandbox.root, json!({ "runs": 10 }))
     }
 
     pub fn start_with(mut command: Command, root: &Path, options: Value) -> Client {

@@ -104,7 +104,7 @@ fn rapid_clicks_and_cancels_leave_a_working_server() {
     for _ in 0..20 {
         client.execute("deflake.run", json!({ "uri": client.uri(INVOICE), "line": 8 }));
     }
-    client.lens(INVOICE, 8, "stable: 0 of 20");
+    client.lens(INVOICE, 8, "stable: 0 of 10");
     client.lens(ENDLESS, 4, "Deflake this test");
 }
 

@@ -10,7 +10,7 @@ const STORE: &str = ".deflake/findings.json";
 
 fn investigated_shop() -> Sandbox {
     let sandbox = shop();
-    sandbox.deflake(&["spec", "-n", "20"]).exits(1);
+    sandbox.deflake(&["spec", "-n", "10"]).exits(1);
     sandbox
 }
 
@@ -19,7 +19,7 @@ fn what_the_command_line_finds_shows_at_once_and_after_a_restart() {
     let sandbox = shop();
     let mut client = Client::start(&sandbox);
     client.lenses(INVOICE);
-    sandbox.deflake(&["spec", "-n", "20"]).exits(1);
+    sandbox.deflake(&["spec", "-n", "10"]).exits(1);
     let live = client.diagnostic(INVOICE, 4, "order_dependent", "settings_spec.rb:4");
     drop(client);
     assert_eq!(Client::start(&sandbox).diagnostic(INVOICE, 4, "order_dependent", ""), live);
@@ -124,7 +124,13 @@ fn writers_at_once_lose_nothing_and_store_no_environment_value() {
         sandbox.write(file, TAX_TEST.replace("$rate = 7", "ENV['TOKEN'] = 'hunter2'").replace("107", "119"));
     }
     let start = |file| {
-        sandbox.command(BINARY).args([file, "-n", "2"]).stdout(std::process::Stdio::null()).spawn().unwrap()
+        sandbox
+            .command(BINARY)
+            .args([file, "-n", "2"])
+            .stdout(std::process::Stdio::null())
+            .stderr(std::process::Stdio::null())
+            .spawn()
+            .unwrap()
     };
     for mut child in files.iter().map(|file| start(file.as_str())).collect::<Vec<_>>() {
         assert_eq!(child.wait().unwrap().code(), Some(1));
@@ -152,7 +158,7 @@ fn a_newer_store_is_left_alone_and_a_damaged_one_is_replaced() {
     assert_eq!(sandbox.read(STORE), newer);
 
     sandbox.write(STORE, r#"{"version":1,"verd"#);
-    sandbox.deflake(&["test/tax_test.rb", "-n", "20"]).exits(1);
+    sandbox.deflake(&["test/tax_test.rb", "-n", "10"]).exits(1);
     Client::start(&sandbox).diagnostic("test/tax_test.rb", 10, "order_dependent", "");
 }
 

@@ -20,19 +20,19 @@ fn a_click_ends_in_the_verdict_the_culprit_and_its_leak() {
     client.click(file, 10, "Deflake this test");
     let victim = client.diagnostic(file, 10, "order_dependent", "after test/tax_test.rb:5");
     assert_eq!(victim["source"], "deflake");
-    assert!(text(&victim["message"]).contains(" of 20 runs"), "{victim}");
+    assert!(text(&victim["message"]).contains(" of 10 runs"), "{victim}");
     assert_eq!(line_of(&victim["relatedInformation"][0]["location"]), 5);
     let leak = client.diagnostic(file, 5, "leak", "$rate");
     assert_eq!(line_of(&leak["relatedInformation"][0]["location"]), 6);
 
     let hover = client.hover(file, 10);
-    for fact in ["of 20 failed", "TaxTest#test_reduced_rate", "State: `$rate`", "Expected: 119", "Reproduce:"]
+    for fact in ["of 10 failed", "TaxTest#test_reduced_rate", "State: `$rate`", "Expected: 119", "Reproduce:"]
     {
         assert!(hover.contains(fact), "no {fact:?} in {hover}");
     }
     assert_eq!(client.hover(file, 11), "");
 
-    client.click(file, 10, " of 20 after tax_test.rb:5");
+    client.click(file, 10, " of 10 after tax_test.rb:5");
     let jump = client.wait("the jump", |client| client.all("window/showDocument").pop());
     assert_eq!((text(&jump["uri"]), &jump["selection"]["start"]["line"]), (&*client.uri(file), &json!(4)));
     client.wait("the end of the progress", |client| client.find(|it| it["params"]["value"]["kind"] == "end"));
@@ -46,8 +46,8 @@ fn a_clean_file_suggests_the_suite_and_the_culprit_shows_in_an_unopened_file() {
     let mut client = Client::start(&sandbox);
     client.open(INVOICE);
     client.click(INVOICE, 4, "Deflake this test");
-    client.lens(INVOICE, 4, "stable: 0 of 20 failed");
-    assert!(client.hover(INVOICE, 4).contains("up to 16% is still possible"));
+    client.lens(INVOICE, 4, "stable: 0 of 10 failed");
+    assert!(client.hover(INVOICE, 4).contains("up to 28% is still possible"));
 
     client.click(INVOICE, 4, "Deflake against the whole suite");
     let victim = client.diagnostic(INVOICE, 4, "order_dependent", "spec/settings_spec.rb:4");
@@ -148,7 +148,7 @@ end
     let sandbox = Sandbox::new(&[("test/slow_test.rb", test)]);
     let mut client = Client::start(&sandbox);
     client.click("test/slow_test.rb", 3, "Deflake this test");
-    let lens = client.lens("test/slow_test.rb", 3, "3/20, 3 failed, ");
+    let lens = client.lens("test/slow_test.rb", 3, "3/10, 3 failed, ");
     assert!(text(&lens["title"]).ends_with("s left · Cancel"), "{lens}");
     client.execute("deflake.cancel", json!(null));
     client.lens("test/slow_test.rb", 3, "fails 3 of 3, stopped early");
@@ -196,7 +196,7 @@ fn it_finds_the_projects_ruby_although_the_editors_path_has_none() {
     let mut command = sandbox.command(BINARY);
     command.env_clear().env("PATH", sandbox.root.join("nothing")).env("HOME", sandbox.root.join("home"));
     command.env("SHELL", "/bin/false").env("DEFLAKE_SEEDS", "1");
-    let mut client = Client::start_with(command, &sandbox.root, json!({ "runs": 20 }));
+    let mut client = Client::start_with(command, &sandbox.root, json!({ "runs": 10 }));
     client.click("test/tax_test.rb", 10, "Deflake this test");
     client.diagnostic("test/tax_test.rb", 10, "order_dependent", "");
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::*;
+use crate::job::{LeakPolicy, Request};
 use crate::model::{Finding, Investigation, OUTSIDE_OF_TESTS, Place, Test, Verdict, test_key};
 use crate::project::{Project, Target};
 use crate::text;
@@ -18,7 +19,7 @@ const MAX_ERROR_CHARS: usize = 2000;
 #[derive(Clone, Copy)]
 pub struct Finished<'a> {
     pub project: &'a Project,
-    pub targets: &'a [Target],
+    pub request: &'a Request,
     pub found: &'a Investigation,
     /// A file saved since then may not be the one that ran.
     pub started: SystemTime,
@@ -30,13 +31,14 @@ pub fn keep(job: Finished) -> Result<()> {
 
 impl Findings {
     pub fn absorb(&mut self, job: Finished) {
-        let Finished { project, targets, found, started } = job;
+        let Finished { project, request, found, started } = job;
+        let targets = &request.targets;
         let Some(home) = home_file(project, targets, found) else { return };
         let mut files = Files { root: &project.root, started, read: HashMap::new() };
         let scope = scope_of(project, targets);
         let mut new = Findings::default();
-        // A test whose investigation was cut short shows its failures, and clears nothing.
-        for finding in found.findings.iter().filter(|finding| finding.complete || finding.runs.failures > 0) {
+        // A job that was cut short shows its failures, and clears nothing.
+        for finding in found.findings.iter().filter(|finding| found.complete || finding.runs.failures > 0) {
             if finding.test.is_some() || finding.verdict != Verdict::Stable {
                 new.verdicts.push(files.verdict(finding, &home, scope));
             }
@@ -44,13 +46,13 @@ impl Findings {
         for finding in found.findings.iter().chain(&found.culprit_findings) {
             new.leaks.extend(files.leaks(finding, &home));
         }
-        self.forget_replaced(&new, found);
+        self.forget_replaced(&new, found, request.leaks != LeakPolicy::Off);
         self.forget_gone(&new, &files);
         self.verdicts.extend(new.verdicts);
         self.leaks.extend(new.leaks);
     }
 
-    fn forget_replaced(&mut self, new: &Findings, found: &Investigation) {
+    fn forget_replaced(&mut self, new: &Findings, found: &Investigation, saw_leaks: bool) {
         let mut judged: HashSet<_> = new.verdicts.iter().map(|verdict| verdict.test.key.clone()).collect();
         let mut watched: HashSet<_> = new.leaks.iter().map(|leak| leak.test.key.clone()).collect();
         if found.complete {
@@ -64,7 +66,7 @@ impl Findings {
             watched.extend(culprits.filter(|key| ran.contains(key)).chain(&judged).cloned());
         }
         self.verdicts.retain(|verdict| !judged.contains(&verdict.test.key));
-        self.leaks.retain(|leak| !watched.contains(&leak.test.key));
+        self.leaks.retain(|leak| !(saw_leaks && watched.contains(&leak.test.key)));
     }
 
     /// Only this job's files are parsed: a big store must not slow a small job.
@@ -119,7 +121,7 @@ struct File {
 impl Files<'_> {
     fn verdict(&mut self, finding: &Finding, home: &Utf8Path, scope: Scope) -> StoredVerdict {
         let errors = finding.errors.iter().take(MAX_ERRORS).map(|error| StoredError {
-            message: error.message.chars().take(MAX_ERROR_CHARS).collect(),
+            message: text::shortened(&error.message, MAX_ERROR_CHARS),
             seeds: error.seeds.clone(),
         });
         let cause = finding.cause.as_ref().map(|cause| {

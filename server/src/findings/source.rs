@@ -98,5 +98,5 @@ pub(super) fn digest(code: &str) -> String {
 }
 
 pub(super) fn exact_digest(text: &str) -> String {
-    Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    crate::text::short_hex(&Sha256::digest(text))
 }

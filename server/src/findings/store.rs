@@ -1,7 +1,7 @@
 //! `.deflake/findings.json`. Writers take turns and replace the file whole, so readers need no lock.
 
 use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 
 use anyhow::{Context, Result, ensure};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Findings;
 use crate::project::Project;
+use crate::text;
 
 const VERSION: u32 = 1;
 
@@ -47,11 +48,5 @@ pub(super) fn update(project: &Project, change: impl FnOnce(&mut Findings)) -> R
 
     let mut findings = load(&project.root)?;
     change(&mut findings);
-    let json = serde_json::to_vec(&Versioned { version: VERSION, contents: findings })?;
-    // Under the lock one name will do, and a killed writer leaves no pile of drafts.
-    let draft = path.with_extension("json.new");
-    File::create(&draft)
-        .and_then(|mut file| file.write_all(&json))
-        .and_then(|()| std::fs::rename(&draft, &path))
-        .with_context(cannot_write)
+    text::replace_file(&path, &serde_json::to_string(&Versioned { version: VERSION, contents: findings })?)
 }

@@ -68,7 +68,7 @@ fn in_folder(project: &Project, folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
     Ok(found)
 }
 
-fn framework_of(project: &Project, file: &Utf8Path, source: &str) -> Framework {
+pub fn framework_of(project: &Project, file: &Utf8Path, source: &str) -> Framework {
     static RSPEC: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"(?m)^[^#\n]*(\bRSpec\b|rails_helper|["']rspec\b)"#).unwrap());
     static MINITEST: LazyLock<Regex> = LazyLock::new(|| {

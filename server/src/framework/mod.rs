@@ -7,5 +7,5 @@ mod launch;
 
 pub use boot::{BootStep, Preambles};
 pub use command::{ShellCommand, runs_twice, shims_of};
-pub use files::test_files;
+pub use files::{framework_of, test_files};
 pub use launch::Launch;

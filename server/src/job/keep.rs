@@ -15,7 +15,7 @@ pub fn keep(
     started: SystemTime,
     listen: &(dyn Fn(Event) + Sync),
 ) {
-    let finished = findings::Finished { project, targets: &request.targets, found, started };
+    let finished = findings::Finished { project, request, found, started };
     let results = std::thread::scope(|scope| {
         let recorded = scope.spawn(|| history::record_investigation(project, found));
         [("findings", findings::keep(finished)), ("runs", recorded.join().unwrap_or(Ok(())))]

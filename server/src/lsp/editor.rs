@@ -39,10 +39,7 @@ impl Editor {
     /// Shows a message, cut if it is long, and logs it whole.
     pub fn tell(&self, typ: MessageType, message: &str) {
         self.log(typ, message);
-        let mut message = inert(message);
-        if let Some((cut, _)) = message.char_indices().nth(MAX_MESSAGE_CHARS) {
-            message.replace_range(cut.., "… (the log has the rest)");
-        }
+        let message = text::shortened(&inert(message), MAX_MESSAGE_CHARS);
         // Unlike other notifications, this one may be sent before the answer to `initialize`.
         let client = self.client.clone();
         self.deliver(async move { client.show_message(typ, message).await });

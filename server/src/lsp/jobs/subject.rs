@@ -4,11 +4,12 @@ use anyhow::{Context, Result, ensure};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::findings::{Anchor, Source};
+use crate::framework::framework_of;
 use crate::job::Request;
 use crate::lsp::commands;
 use crate::lsp::settings::Settings;
 use crate::lsp::workspace::{Workspace, path_of, test_folder};
-use crate::model::Place;
+use crate::model::{Framework, Place};
 use crate::project::outline::Kind;
 use crate::project::{Project, Target};
 
@@ -58,7 +59,7 @@ impl Subject {
             Some(anchor) => {
                 let spot =
                     anchor.locate(&source).with_context(|| format!("the test is no longer in {file}"))?;
-                focus_lines(&self.path, &source, spot.line)
+                focus_lines(framework_of(project, &file, &source.text), &source, spot.line)
             }
         };
         let only_files = if self.suite && lines == [None] { vec![file.clone()] } else { Vec::new() };
@@ -77,12 +78,12 @@ impl Subject {
 }
 
 /// The lines that make the framework pick what is declared on `line`.
-fn focus_lines(path: &Utf8Path, source: &Source, line: u32) -> Vec<Option<u32>> {
+fn focus_lines(framework: Framework, source: &Source, line: u32) -> Vec<Option<u32>> {
     let outline = source.outline();
     let Some(item) = outline.at_line(line).filter(|item| item.first_line == line) else {
         return vec![Some(line)];
     };
-    if item.kind == Kind::Test || item.keyword != "class" && path.as_str().ends_with("_spec.rb") {
+    if item.kind == Kind::Test || framework == Framework::Rspec {
         return vec![Some(line)];
     }
     // Minitest has no focus for a group, so each of its tests is named.

@@ -21,6 +21,7 @@ use crate::model::{Event, Investigation, Progress, Verdict};
 use crate::project::Project;
 use crate::text;
 
+const MAX_STAGE_CHARS: usize = 40;
 const REPORT_EVERY: Duration = Duration::from_millis(100);
 
 pub fn start_worker(session: &Arc<Session>) {
@@ -66,12 +67,7 @@ fn run(session: &Session, job: &Job, warm: &WarmWorkers) -> Result<()> {
     let request = job.subject.request(&session.workspace, &project, &job.settings)?;
     let started = SystemTime::now();
     let found = job::investigate(&project, &request, caller, warm)?;
-    session.workspace.remember(Finished {
-        project: &project,
-        targets: &request.targets,
-        found: &found,
-        started,
-    });
+    session.workspace.remember(Finished { project: &project, request: &request, found: &found, started });
     session.jobs.finish(job);
     session.editor.tell(MessageType::INFO, &summary(job, &found));
     if found.complete && leak_count(&found) > 0 {
@@ -119,7 +115,8 @@ struct Display<'a> {
 impl Display<'_> {
     fn progress(&self, progress: &Progress) {
         let Progress { stage, done, total, failures, time_left } = progress;
-        let mut words = text::inert(stage);
+        // A stage may hold a test's whole name, which would push the counts and "Cancel" out of sight.
+        let mut words = text::shortened(&text::inert(stage), MAX_STAGE_CHARS);
         if *total > 0 {
             words += &format!(" {done}/{total}");
         }

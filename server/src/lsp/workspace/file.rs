@@ -6,6 +6,7 @@ use camino::Utf8PathBuf;
 use lsp_types::{Location, Position, Range, Url};
 
 use crate::findings::Source;
+use crate::policy::layout;
 use crate::project::outline::{Item, Kind};
 
 #[derive(Clone)]
@@ -30,10 +31,7 @@ impl File {
 
     /// What can be run from this file. Helpers and files of shared examples have nothing.
     pub fn runnable(&self) -> Vec<&Item> {
-        let name = self.path.file_name().unwrap_or_default();
-        let named_as_tests = name.ends_with("_spec.rb")
-            || name.ends_with("_test.rb")
-            || name.starts_with("test_") && name != "test_helper.rb";
+        let named_as_tests = layout::has_test_name(&self.path);
         if !named_as_tests && super::test_folder(&self.path).is_none() {
             return Vec::new();
         }

@@ -16,6 +16,7 @@ pub use knowledge::Knowledge;
 
 use super::lock;
 use crate::findings::{Finished, Source};
+use crate::policy::layout::TEST_FOLDERS;
 use crate::{project, text};
 use stamp::Stamp;
 
@@ -186,7 +187,9 @@ fn spelled_path(uri: &Url) -> Option<Utf8PathBuf> {
 
 /// The nearest folder that is named as those for tests are.
 pub fn test_folder(path: &Utf8Path) -> Option<&Utf8Path> {
-    path.ancestors().skip(1).find(|folder| matches!(folder.file_name(), Some("test" | "spec")))
+    path.ancestors()
+        .skip(1)
+        .find(|folder| folder.file_name().is_some_and(|name| TEST_FOLDERS.contains(&name)))
 }
 
 /// Where someone would stand to run a file that is in no project and no workspace.
