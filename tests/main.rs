@@ -5,3 +5,4 @@ mod history;
 mod lsp;
 mod packaging;
 mod support;
+mod policy;

@@ -1,6 +1,6 @@
 //! The merge gate. Every class of test must agree:
 //!
-//! 1. The suite runs once. Any failure outside quarantine blocks, and so does a voter that did not run.
+//! 1. The suite runs once. A failing oracle or untrusted test blocks, and so does a voter that did not run.
 //! 2. The properties run on each recorded seed.
 //! 3. The oracles run apart from the suite, and then against each known-bad patch.
 //! 4. With a base, what the change does to the gate is reviewed, and its new and edited tests are vetted.
@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use camino::{Utf8Path, Utf8PathBuf};
+use indexmap::IndexMap;
 
 use super::changed::{self, Change, ChangedTests};
 use super::quarantine::{self, Quarantine, Standing};
@@ -109,13 +110,10 @@ pub fn judge(project: &Project, targets: &[Target], options: &Options, caller: C
         decision.block("no property test can vote, and `require_property` is set".into());
     }
 
-    let passing = |class: Class| -> Vec<TestRef> {
-        let seats = seats.iter().filter(|seat| seat.class == class && seat.result.failure().is_none());
-        seats.map(|seat| seat.result.test.clone()).collect()
-    };
-    judge.run_properties(&passing(Class::Property), &mut decision)?;
-    let oracles = passing(Class::Oracle);
-    if finished && !oracles.is_empty() && oracles.len() == decision.class(Class::Oracle).len() {
+    judge.run_properties(&seats, &mut decision)?;
+    let oracles = decision.class(Class::Oracle).to_vec();
+    let objects = |seat: &Seat| seat.class == Class::Oracle && seat.result.failure().is_some();
+    if finished && !oracles.is_empty() && !seats.iter().any(objects) {
         judge.try_known_bad(&oracles, &mut decision)?;
     }
     if let Some(change) = &rules.change {
@@ -180,16 +178,31 @@ impl Judge<'_> {
         Suite::open(project, &changed::targets(paths), self.settings, self.caller)?.iter().map(run).collect()
     }
 
-    fn run_properties(&self, properties: &[TestRef], decision: &mut Decision) -> Result<()> {
+    /// Only the recorded seeds decide: among the other tests, a property draws numbers that nobody recorded.
+    fn run_properties(&self, seats: &[Seat], decision: &mut Decision) -> Result<()> {
+        let properties = decision.class(Class::Property).to_vec();
         if properties.is_empty() {
             return Ok(());
         }
         let seeds = &self.rules.gate().property_seeds;
-        let panel = Panel::open(&self.rules.project, properties, self.settings, self.caller)?;
+        let panel = Panel::open(&self.rules.project, &properties, self.settings, self.caller)?.reseeding();
+        let mut dissent: IndexMap<TestRef, (Vec<String>, String)> = IndexMap::new();
         for (index, &seed) in seeds.iter().enumerate() {
             self.progress("running the properties", index, seeds.len());
             for (property, what) in panel.run(seed)?.dissent() {
-                decision.block(format!("with seed {seed}, the property {} {what}", label(property)));
+                dissent.entry(property.clone()).or_insert((Vec::new(), what)).0.push(seed.to_string());
+            }
+        }
+        for (property, (seeds, what)) in &dissent {
+            let seeds = format!("seed{} {}", if seeds.len() == 1 { "" } else { "s" }, seeds.join(", "));
+            decision.block(format!("with {seeds}, the property {} {what}", label(property)));
+        }
+        for Seat { result, .. } in seats.iter().filter(|seat| seat.class == Class::Property) {
+            if let Some(failure) = result.failure().filter(|_| !dissent.contains_key(&result.test)) {
+                let (property, failure) = (label(&result.test), gist(failure));
+                decision.review.push(format!(
+                    "the property {property} holds on its seeds, but failed in the suite: {failure}"
+                ));
             }
         }
         Ok(())
@@ -250,7 +263,7 @@ fn count_votes(seats: &[Seat], decision: &mut Decision) {
         let (test, failure) = (label(&result.test), gist(failure));
         match class {
             Class::Oracle => decision.block(format!("the oracle {test} failed: {failure}")),
-            Class::Property => decision.block(format!("the property {test} failed: {failure}")),
+            Class::Property => {}
             Class::Flake => decision.review.push(format!("the quarantined test {test} failed: {failure}")),
             Class::Untrusted if matches!(result.status, Status::Failed(_)) => {
                 decision.block(format!("the untrusted test {test} failed: {failure}"));

@@ -3,13 +3,14 @@
 use anyhow::Result;
 
 use crate::job::{Caller, Settings, Suite};
-use crate::model::{Failure, Outcome, Status, TestRef, Trial};
+use crate::model::{Conditions, Failure, Outcome, Status, TestRef, Trial};
 use crate::policy::changed;
 use crate::project::Project;
 
 pub struct Panel<'a> {
     suites: Vec<Suite<'a>>,
     tests: &'a [TestRef],
+    conditions: Conditions,
 }
 
 /// What one run of a panel showed.
@@ -30,14 +31,25 @@ impl<'a> Panel<'a> {
         caller: Caller<'a>,
     ) -> Result<Self> {
         let targets = changed::targets(tests.iter().map(|test| &test.load_file));
-        Ok(Panel { suites: Suite::open(project, &targets, settings, caller)?, tests })
+        Ok(Panel {
+            suites: Suite::open(project, &targets, settings, caller)?,
+            tests,
+            conditions: Conditions::default(),
+        })
+    }
+
+    /// RSpec's seed sets only the order. With this, it also sets what each example draws from `rand`.
+    pub fn reseeding(self) -> Self {
+        Panel { conditions: Conditions { reseed: true, ..self.conditions }, ..self }
     }
 
     pub fn run(&self, seed: u32) -> Result<Votes> {
         let mut outcomes = Vec::new();
         for suite in &self.suites {
             let tests = self.tests.iter().filter(|test| test.framework == suite.framework);
-            outcomes.push(suite.run(&Trial::of(tests.cloned().collect(), seed))?);
+            let trial =
+                Trial { conditions: self.conditions.clone(), ..Trial::of(tests.cloned().collect(), seed) };
+            outcomes.push(suite.run(&trial)?);
         }
         let results = outcomes.iter().flat_map(|outcome| &outcome.results);
         let results: std::collections::HashMap<_, _> = results.map(|result| (&result.test, result)).collect();

@@ -111,9 +111,10 @@ pub fn version_of(ruby: &Utf8Path) -> Option<String> {
             Some(line.split_once('"')?.0)
         };
         // Debian keeps several series side by side, each with an executable named after it.
-        let series = format!("ruby{}.{}", setting("MAJOR")?, setting("MINOR")?);
+        let series = format!("{}.{}", setting("MAJOR")?, setting("MINOR")?);
         let name = ruby.file_name()?;
-        (name == "ruby" || name == series).then_some(setting("RUBY_PROGRAM_VERSION")?.to_owned())
+        (name == "ruby" || name == format!("ruby{series}"))
+            .then_some(format!("{series}.{}", setting("TEENY")?))
     })
 }
 
