@@ -48,7 +48,7 @@ impl Ledger {
         let saved = if path.exists() { text::read(&path)? } else { String::new() };
         let mut ledger = Ledger {
             path,
-            above: saved.replace("\r\n", "\n"),
+            above: saved.replace("\r\n", "\n").replace('\r', "\n"),
             rows: Vec::new(),
             below: String::new(),
             uses_crlf: saved.contains("\r\n"),
