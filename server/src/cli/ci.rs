@@ -13,7 +13,7 @@ use crate::job::{Caller, Settings, Shard};
 use crate::policy::quarantine;
 use crate::policy::retry::{Build, Fate, Rules, Session};
 use crate::project::config::OnExpiry;
-use crate::project::{Project, Target, git};
+use crate::project::{Project, Target};
 use crate::report;
 
 #[derive(clap::Args)]
@@ -89,8 +89,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         Format::Text => report::build::text(&build, today),
         Format::Junit => report::junit::build(&build),
         Format::Github => {
-            let folder = git::text(&project.root, &["rev-parse", "--show-prefix"]).unwrap_or_default();
-            report::github::build(&build, folder.trim_end().into(), arguments.fail_on_flaky)
+            report::github::build(&build, &project.root, arguments.fail_on_flaky)
                 + &report::build::text(&build, today)
         }
     };
@@ -146,7 +145,7 @@ fn run_tests(project: &Project, targets: &[Target], arguments: &Arguments) -> Re
     Ok(if has_reports {
         session.judge(&arguments.report, arguments.expect_reports)
     } else {
-        session.run(targets, arguments.shard, arguments.seed.unwrap_or_else(|| fastrand::u32(1..65536)))
+        session.run(targets, arguments.shard, arguments.seed)
     })
 }
 

@@ -8,7 +8,7 @@ use super::progress::ProgressDisplay;
 use super::{CLEAN, FOUND, interrupt, output};
 use crate::history::hunt::{Hunt, Plan};
 use crate::job::{Caller, Settings};
-use crate::project::Target;
+use crate::project::{Target, working_directory};
 use crate::{report, text};
 
 #[derive(clap::Args)]
@@ -35,6 +35,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let (project, targets) = Target::resolve(&arguments.paths)?;
+    let here = working_directory()?;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let plan = Plan {
         targets,
@@ -46,8 +47,9 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let (cancel, display) = (interrupt::cancel_on_signal()?, ProgressDisplay::start());
     let caller = Caller { cancel: &cancel, listen: &|event| display.show(event) };
     let mut hunt = Hunt::new(&project, plan, caller);
-    let ended =
-        hunt.run(&mut |investigation| Ok(output::print(&report::github::investigation(investigation))?));
+    let ended = hunt.run(&mut |investigation| {
+        Ok(output::print(&report::terminal::investigation(investigation, &project.root, &here))?)
+    });
 
     let mut summary = format!(
         "Recorded {}; {} failed.\n",

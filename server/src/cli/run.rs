@@ -100,7 +100,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         Some(reference) => super::changed::investigate(&project, &request, reference)?,
         None => investigate(&project, &request)?,
     };
-    print(&project, &found, arguments.format)?;
+    print(&project, &found, arguments.format, request.leaks)?;
     let counts = |leaks: &[_]| request.leaks == LeakPolicy::Fail && !leaks.is_empty();
     Ok(if found.findings.iter().any(|it| it.verdict != Verdict::Stable || counts(&it.leaks)) {
         FOUND
@@ -117,13 +117,13 @@ pub fn investigate(project: &Project, request: &Request) -> Result<Investigation
     job::investigate(project, request, caller, &WarmWorkers::default())
 }
 
-fn print(project: &Project, found: &Investigation, format: Format) -> Result<()> {
+fn print(project: &Project, found: &Investigation, format: Format, leaks: LeakPolicy) -> Result<()> {
     match format {
         Format::Text => {
             output::print(&report::terminal::investigation(found, &project.root, &working_directory()?))?
         }
-        Format::Junit => output::print(&report::junit::investigation(found))?,
-        Format::Github => output::print(&report::github::investigation(found))?,
+        Format::Junit => output::print(&report::junit::investigation(found, leaks == LeakPolicy::Fail))?,
+        Format::Github => output::print(&report::github::investigation(found, &project.root))?,
         Format::Json => {
             let mut out = output::stdout();
             report::json::write(&mut out, found)?;

@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 
 use super::{Origin, Recorder};
 use crate::job::{self, Caller, LeakPolicy, Request, Settings, Suite, WarmWorkers};
-use crate::model::{Event, Investigation, Outcome, Progress, TestRef, Trial};
+use crate::model::{Event, Failure, Investigation, Outcome, Progress, TestRef, Trial};
 use crate::project::{Project, Target};
+use crate::runner::load_average;
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -63,15 +64,11 @@ impl<'a> Hunt<'a> {
 
     fn repeat(&mut self, found: &mut dyn FnMut(&Investigation) -> Result<()>) -> Result<()> {
         let suites = Suite::open(self.project, &self.plan.targets, &self.plan.settings, self.caller)?;
-        let mut focus = Vec::new();
-        if self.plan.targets.iter().any(|target| target.line.is_some()) {
-            for suite in &suites {
-                focus.extend(suite.focus()?);
-            }
-        }
+        let focus = suites.iter().map(Suite::focus).collect::<Result<Vec<_>>>()?.concat();
+        let mut chance = job::chance();
         while self.wait_for_turn() && self.is_same_code() {
             self.show("hunting");
-            let seed = fastrand::u32(1..65536);
+            let seed = chance.u32(1..0xFFFF);
             let run =
                 |suite: &Suite| suite.run(&Trial { files: suite.files.clone(), seed, ..Trial::default() });
             let outcomes = suites.iter().map(run).collect::<Result<Vec<_>>>()?;
@@ -89,12 +86,12 @@ impl<'a> Hunt<'a> {
     }
 
     fn record(&mut self, outcomes: &[Outcome]) -> Result<()> {
-        if let Some(error) = outcomes
-            .iter()
-            .filter(|outcome| outcome.results.is_empty())
-            .find_map(|outcome| outcome.errors.first())
-        {
-            bail!("the tests could not run: {}", super::failed(error).words());
+        for outcome in outcomes.iter().filter(|outcome| outcome.results.is_empty()) {
+            ensure!(
+                outcome.errors.is_empty(),
+                "the tests could not run: {}",
+                Failure::describe_all(&outcome.errors)
+            );
         }
         ensure!(outcomes.iter().any(|outcome| !outcome.results.is_empty()), "no test ran");
         let (mut recorder, origin) = (Recorder::open(self.project)?, self.origin.next_run());
@@ -104,7 +101,7 @@ impl<'a> Hunt<'a> {
         recorder.commit()?;
         self.runs += 1;
         for error in outcomes.iter().flat_map(|outcome| &outcome.errors) {
-            let words = super::failed(error).words();
+            let words = Failure::describe_all(std::slice::from_ref(error));
             if self.errors.insert(words.clone()) {
                 (self.caller.listen)(Event::Note(format!("error outside of tests: {words}")));
             }
@@ -130,6 +127,7 @@ impl<'a> Hunt<'a> {
             only_keys: tests.iter().map(|test| test.key.clone()).collect(),
             seed: Some(seed),
             leaks: LeakPolicy::Warn,
+            unrecorded: true,
             settings: self.plan.settings.clone(),
             ..Request::default()
         };
@@ -188,12 +186,4 @@ impl OwnLoad {
         self.since = Instant::now();
         self.average
     }
-}
-
-/// Over the last minute.
-fn load_average() -> f64 {
-    let mut load = 0.0;
-    // SAFETY: it writes at most the one number that it is given room for.
-    unsafe { libc::getloadavg(&mut load, 1) };
-    load
 }

@@ -155,9 +155,10 @@ fn own_test_for(db: &Connection, test: &Identity) -> Result<Option<(i64, String)
     let (guesses, line) = test.guesses();
     for guess in guesses {
         let mut fitting: Vec<(i64, String, Option<u32>)> = db
-            .prepare_cached("SELECT id, key, line FROM aliases JOIN tests ON id = test WHERE alias = ? ORDER BY line, key")?
+            .prepare_cached("SELECT id, key, line FROM aliases JOIN tests ON id = test WHERE alias = ?")?
             .query_map([guess], |row| row.try_into())?
             .collect::<Result<_, _>>()?;
+        fitting.sort_by(|a, b| (a.2, &a.1).cmp(&(b.2, &b.1)));
         let on_line: Vec<_> =
             (0..fitting.len()).filter(|&index| line.is_some() && fitting[index].2 == line).collect();
         let counts_agree = fitting.len() == twins as usize && (twins == 1 || line.is_some());

@@ -22,7 +22,7 @@ pub use code::Code;
 pub use flakiness::{Class, Flakiness, by_code, flaky_runs};
 pub use identity::Identity;
 pub use origin::Origin;
-pub use outcomes::{attempts_of, failed, record_investigation, record_outcome};
+pub use outcomes::{attempts_of, record_investigation, record_outcome};
 pub use recorder::Recorder;
 pub use reports::{record_report, run_of_report};
 pub use store::{FILE_NAME, History};

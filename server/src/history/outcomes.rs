@@ -49,7 +49,7 @@ pub fn attempts_of(result: &TestResult) -> Vec<Attempt> {
     result.retried.iter().map(failed).chain([last]).map(|attempt| Attempt { duration, ..attempt }).collect()
 }
 
-pub fn failed(failure: &Failure) -> Attempt {
+fn failed(failure: &Failure) -> Attempt {
     let (status, failure_class) = match failure.kind {
         FailureKind::Assertion => (Status::Fail, Some(FailureClass::Assertion)),
         FailureKind::Teardown => (Status::Error, Some(FailureClass::Teardown)),

@@ -1,5 +1,6 @@
 //! Writing attempts. All that one recorder writes is kept, or none of it.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -11,12 +12,15 @@ use crate::import;
 use crate::project::Project;
 
 const KEPT_MESSAGE: usize = 4096;
+const REMEMBERED_TESTS: usize = 50_000;
 
 /// Other writers wait while this lives, so make it after the tests have run.
 pub struct Recorder {
     db: Connection,
     keep: Option<Duration>,
     has_new_aliases: bool,
+    /// The rows of reported tests that came before, by key, each with its line.
+    recent: HashMap<String, (i64, Option<u32>)>,
     /// Attempts that were not there before.
     pub added: usize,
 }
@@ -32,7 +36,13 @@ pub(super) struct Part {
 impl Recorder {
     pub fn open(project: &Project) -> Result<Recorder> {
         let db = store::open_for_writing(project)?;
-        Ok(Recorder { db, keep: project.config.history.keep, has_new_aliases: false, added: 0 })
+        Ok(Recorder {
+            db,
+            keep: project.config.history.keep,
+            has_new_aliases: false,
+            recent: HashMap::new(),
+            added: 0,
+        })
     }
 
     pub(super) fn part(
@@ -69,12 +79,11 @@ impl Recorder {
         attempts: &[import::Attempt],
         worker: Option<&str>,
     ) -> Result<()> {
-        let row = identity::row(&self.db, test)?;
-        self.has_new_aliases |= row.has_new_alias;
+        let row = self.row_of(test)?;
         let mut number: u32 = self
             .db
             .prepare_cached("SELECT coalesce(max(number), 0) FROM attempts WHERE test = ? AND run = ?")?
-            .query_row([row.id, part.run], |row| row.get(0))?;
+            .query_row([row, part.run], |row| row.get(0))?;
         let mut insert =
             self.db.prepare_cached("INSERT OR IGNORE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
         for attempt in attempts {
@@ -84,7 +93,7 @@ impl Recorder {
             self.added += insert.execute(params![
                 part.id,
                 part.position,
-                row.id,
+                row,
                 part.run,
                 number,
                 attempt.status.word(),
@@ -95,6 +104,21 @@ impl Recorder {
             ])?;
         }
         Ok(())
+    }
+
+    fn row_of(&mut self, test: &Identity) -> Result<i64> {
+        let is_reported = test.reported.is_some();
+        if let Some(&(row, _)) =
+            self.recent.get(&test.key).filter(|(_, line)| is_reported && *line == test.line)
+        {
+            return Ok(row);
+        }
+        let row = identity::row(&self.db, test)?;
+        self.has_new_aliases |= row.has_new_alias;
+        if is_reported && self.recent.len() < REMEMBERED_TESTS {
+            self.recent.insert(test.key.clone(), (row.id, test.line));
+        }
+        Ok(row.id)
     }
 
     /// Also forgets the runs that are older than `[history] keep`.

@@ -17,7 +17,9 @@ pub fn keep(
 ) {
     let finished = findings::Finished { project, request, found, started };
     let results = std::thread::scope(|scope| {
-        let recorded = scope.spawn(|| history::record_investigation(project, found));
+        let recorded = scope.spawn(|| {
+            if request.unrecorded { Ok(()) } else { history::record_investigation(project, found) }
+        });
         [("findings", findings::keep(finished)), ("runs", recorded.join().unwrap_or(Ok(())))]
     });
     for (what, result) in results {

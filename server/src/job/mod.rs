@@ -16,6 +16,7 @@ use indexmap::IndexSet;
 pub use crate::runner::WarmWorkers;
 pub use request::*;
 pub use suite::Suite;
+pub use task::chance;
 
 use crate::engine;
 use crate::model::*;

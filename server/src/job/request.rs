@@ -24,6 +24,8 @@ pub struct Request {
     pub leaks: LeakPolicy,
     /// Also runs each reported test alone, and twice in one process, although it has not failed.
     pub vet: bool,
+    /// Keeps the runs out of the history.
+    pub unrecorded: bool,
     pub shard: Option<Shard>,
     pub settings: Settings,
 }

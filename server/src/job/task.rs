@@ -8,6 +8,12 @@ use crate::runner::Options;
 /// Set to a number, this makes deflake choose the same seeds every time.
 const SEEDS_VARIABLE: &str = "DEFLAKE_SEEDS";
 
+/// Where the seeds of runs come from.
+pub fn chance() -> fastrand::Rng {
+    let fixed = std::env::var(SEEDS_VARIABLE).ok().and_then(|seed| seed.parse().ok());
+    fixed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed)
+}
+
 impl Job<'_> {
     pub(super) fn tune(&self, options: &mut Options) {
         let request = self.request;
@@ -26,8 +32,7 @@ impl Job<'_> {
     /// None if nothing in this suite was asked about.
     pub(super) fn task(&self, suite: &Suite) -> Result<Option<Task>, Stop> {
         let request = self.request;
-        let fixed = std::env::var(SEEDS_VARIABLE).ok().and_then(|seed| seed.parse().ok());
-        let mut chance = fixed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed);
+        let mut chance = chance();
         let leaks = request.leaks != LeakPolicy::Off;
         let watch = if leaks { Watch::Changes } else { Watch::Results };
         let mut run = Trial { files: suite.files.clone(), watch, ..Trial::default() };

@@ -5,11 +5,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::prose;
 use crate::model::Investigation;
 use crate::policy::retry::{Build, Fate};
+use crate::project::git;
 use crate::text;
 
 /// An error for each test that failed, and a warning on each line that leaked.
-pub fn investigation(investigation: &Investigation) -> String {
-    let mut out = Annotations::default();
+pub fn investigation(investigation: &Investigation, root: &Utf8Path) -> String {
+    let mut out = Annotations::new(root);
     for finding in investigation.findings.iter().chain(&investigation.culprit_findings) {
         let place = finding.test.as_ref().map(|test| &test.place);
         let at =
@@ -29,9 +30,9 @@ pub fn investigation(investigation: &Investigation) -> String {
     out.text
 }
 
-/// `folder` is the project's place in its repository, from whose root GitHub reads paths.
-pub fn build(build: &Build, folder: &Utf8Path, flaky_fails: bool) -> String {
-    let mut out = Annotations::default();
+/// An annotation for each error, and each test that failed at least once.
+pub fn build(build: &Build, root: &Utf8Path, flaky_fails: bool) -> String {
+    let mut out = Annotations::new(root);
     for error in &build.errors {
         out.add("error", None, "deflake", error);
     }
@@ -45,22 +46,28 @@ pub fn build(build: &Build, folder: &Utf8Path, flaky_fails: bool) -> String {
         let test = &tried.test;
         let mut message = format!("Attempts: {}\n{}", tried.story(), tried.complaint());
         message.extend(tried.investigate.iter().map(|command| format!("\nInvestigate: {command}")));
-        let at = (test.file != "").then(|| (folder.join(&test.file), test.line));
+        let at = (test.file != "").then(|| (test.file.clone(), test.line));
         out.add(level, at, &format!("{label}: {}", test.name), &message);
     }
     out.text
 }
 
-#[derive(Default)]
 struct Annotations {
+    /// The project's place in its repository, from whose root GitHub reads paths.
+    folder: Utf8PathBuf,
     text: String,
 }
 
 impl Annotations {
+    fn new(root: &Utf8Path) -> Annotations {
+        let folder = git::text(root, &["rev-parse", "--show-prefix"]).unwrap_or_default();
+        Annotations { folder: folder.trim_end().into(), text: String::new() }
+    }
+
     fn add(&mut self, level: &str, at: Option<(Utf8PathBuf, Option<u32>)>, title: &str, message: &str) {
         let mut properties = Vec::new();
         if let Some((file, line)) = at {
-            properties.push(format!("file={}", property(file.as_str())));
+            properties.push(format!("file={}", property(self.folder.join(file).as_str())));
             properties.extend(line.map(|line| format!("line={line}")));
         }
         properties.push(format!("title={}", property(title)));

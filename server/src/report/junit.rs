@@ -9,14 +9,23 @@ use crate::model::{Finding, Investigation, OUTSIDE_OF_TESTS, Verdict};
 use crate::policy::retry::{Build, Fate, Tried};
 use crate::text;
 
-/// A test fails if it failed in any run or leaked.
-pub fn investigation(investigation: &Investigation) -> String {
+/// A test fails if it failed in any run, or leaked while `leaks_fail`.
+pub fn investigation(investigation: &Investigation, leaks_fail: bool) -> String {
     let findings = investigation.findings.iter().chain(&investigation.culprit_findings);
     let cases = findings.map(|finding| {
         let place = finding.test.as_ref().map(|test| &test.place);
         let file = place.map_or("", |place| place.file.as_str());
         let id = finding.test.as_ref().map(|test| test.id.as_str());
-        (file, case(finding.name(), file, place.map(|place| place.line), id, finding_status(finding)))
+        (
+            file,
+            case(
+                finding.name(),
+                file,
+                place.map(|place| place.line),
+                id,
+                finding_status(finding, leaks_fail),
+            ),
+        )
     });
     document(cases, None)
 }
@@ -30,7 +39,7 @@ pub fn build(build: &Build) -> String {
     document(cases.chain(errors), build.seed)
 }
 
-fn finding_status(finding: &Finding) -> TestCaseStatus {
+fn finding_status(finding: &Finding, leaks_fail: bool) -> TestCaseStatus {
     let leaks: Vec<_> = finding.leaks.iter().map(prose::leak).collect();
     let details = [prose::details(finding), leaks.join("\n")].join("\n");
     match prose::headline(finding) {
@@ -42,7 +51,9 @@ fn finding_status(finding: &Finding) -> TestCaseStatus {
             };
             failure(kind, finding.verdict.code(), &headline, details.trim())
         }
-        None if !leaks.is_empty() => failure(NonSuccessKind::Failure, "leak", &leaks[0], details.trim()),
+        None if leaks_fail && !leaks.is_empty() => {
+            failure(NonSuccessKind::Failure, "leak", &leaks[0], details.trim())
+        }
         None if finding.runs.total == 0 => TestCaseStatus::skipped(),
         None => TestCaseStatus::success(),
     }

@@ -76,3 +76,11 @@ fn processes() -> Vec<Pid> {
 fn bears_marker(_pid: Pid, _marker: &str) -> bool {
     false
 }
+
+/// Over the last minute.
+pub fn load_average() -> f64 {
+    let mut load = 0.0;
+    // SAFETY: it writes at most the one number that it is given room for.
+    unsafe { libc::getloadavg(&mut load, 1) };
+    load
+}

@@ -13,7 +13,7 @@ pub use build::{Build, Fate, Tried};
 
 use crate::history::{self, Identity, Origin, Recorder};
 use crate::job::{Caller, Settings, Suite};
-use crate::model::{Event, Order, Outcome, Progress, TestRef, Trial};
+use crate::model::{Event, Failure, Order, Outcome, Progress, TestRef, Trial};
 use crate::policy::quarantine::Quarantine;
 use crate::project::Project;
 use crate::text;
@@ -48,6 +48,7 @@ pub struct Session<'a> {
     origin: Origin,
     caller: Caller<'a>,
     build: Build,
+    chance: fastrand::Rng,
     /// False once the store has failed, so that it is reported once.
     is_recording: bool,
 }
@@ -67,7 +68,16 @@ impl<'a> Session<'a> {
         caller: Caller<'a>,
     ) -> Result<Self> {
         let build = Build::new(Quarantine::load(project)?);
-        Ok(Session { project, rules, settings, origin, caller, build, is_recording: true })
+        Ok(Session {
+            project,
+            rules,
+            settings,
+            origin,
+            caller,
+            build,
+            chance: crate::job::chance(),
+            is_recording: true,
+        })
     }
 
     fn finish(mut self, result: Result<()>) -> Build {
@@ -75,6 +85,10 @@ impl<'a> Session<'a> {
             self.build.errors.push(format!("{error:#}"));
         }
         self.build
+    }
+
+    fn new_seed(&mut self) -> u32 {
+        self.chance.u32(1..0xFFFF)
     }
 
     fn note(&self, note: String) {
@@ -101,12 +115,11 @@ impl<'a> Session<'a> {
         (self.caller.listen)(Event::Progress(Progress { stage, total: 1, ..Progress::default() }));
         let outcome = suite.run(trial)?;
         self.record(|recorder, origin| history::record_outcome(recorder, origin, &outcome));
-        for error in &outcome.errors {
-            let place = error.place.as_ref().map_or(String::new(), |place| format!(" ({place})"));
-            self.build
-                .errors
-                .push(format!("error outside of tests{place}: {}", history::failed(error).words()));
-        }
+        let errors = outcome
+            .errors
+            .chunks(1)
+            .map(|error| format!("error outside of tests: {}", Failure::describe_all(error)));
+        self.build.errors.extend(errors);
         Ok(outcome)
     }
 
@@ -135,8 +148,7 @@ impl<'a> Session<'a> {
             // A crash ends the process, and the tests after it have not had their turn.
             while !waiting.is_empty() {
                 let order = Order::Imposed(waiting.iter().map(|rerun| rerun.test.clone()).collect());
-                let trial =
-                    Trial { files: files.to_vec(), order, seed: fastrand::u32(1..65536), ..Trial::default() };
+                let trial = Trial { files: files.to_vec(), order, seed: self.new_seed(), ..Trial::default() };
                 let stage = format!("rerun {round} of {}", text::count(waiting.len(), "failed test"));
                 let outcome = self.process(suite, &trial, stage)?;
                 let before = waiting.len();

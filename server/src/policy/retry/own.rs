@@ -13,7 +13,8 @@ use crate::project::Target;
 use crate::text;
 
 impl Session<'_> {
-    pub fn run(mut self, targets: &[Target], shard: Option<Shard>, seed: u32) -> Build {
+    pub fn run(mut self, targets: &[Target], shard: Option<Shard>, seed: Option<u32>) -> Build {
+        let seed = seed.unwrap_or_else(|| self.new_seed());
         self.origin = self.origin.named_run();
         self.build.seed = Some(seed);
         let result = self.run_suites(targets, shard, seed);
@@ -71,10 +72,6 @@ impl Session<'_> {
                 _ => tests_of(suite, &trial.files)?,
             };
             left.retain(|test| !seen.contains(test));
-            let blames_a_test = outcome.results.last().is_some_and(|last| last.failure().is_some());
-            if !blames_a_test && self.build.errors.len() == errors {
-                self.build.errors.push("the test process ended early, outside of any test".into());
-            }
             if left.is_empty() {
                 return Ok(failed);
             }

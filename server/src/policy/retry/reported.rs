@@ -144,9 +144,7 @@ fn candidates<'t>(tried: &Tried, listed: &'t [crate::model::TestRef]) -> Vec<&'t
     let reported = &tried.test;
     let plain = |name: &str| test_key("".into(), name, 1);
     let same_file = |test: &Test| test.place.file == reported.file;
-    let is_unnamed = |test: &Test| {
-        !test.key.starts_with(&test_key(&test.place.file, &test.name, 1)) || test.name.ends_with(' ')
-    };
+    let is_unnamed = |test: &Test| test.key.contains(" { ");
     let fails_on_its_line = |test: &Test| {
         let mut places = tried.failures().filter_map(|failure| failure.place.as_ref());
         reported.line == Some(test.place.line)
@@ -154,8 +152,8 @@ fn candidates<'t>(tried: &Tried, listed: &'t [crate::model::TestRef]) -> Vec<&'t
     };
     let fits = |test: &Test| match test.framework {
         Framework::Minitest => {
-            test.name.split_once('#').is_some_and(|(_, method)| method == reported.name)
-                || plain(&test.name) == plain(&reported.name)
+            test.filter.split_once('#').is_some_and(|(_, method)| method == reported.name)
+                || plain(&test.filter) == plain(&reported.name)
         }
         Framework::Rspec => {
             let same_name = test.name == reported.name || (is_unnamed(test) && fails_on_its_line(test));
