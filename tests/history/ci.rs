@@ -143,6 +143,20 @@ fn a_broken_build_never_turns_green() {
 }
 
 #[test]
+fn a_rerun_does_not_fail_the_projects_coverage_check() {
+    let sandbox = rspec(&[("covers", "total"), ("pays", &flaky(1))]);
+    sandbox.write(".rspec", "--require spec_helper");
+    sandbox.write("lib/shop.rb", format!("def total\n{}end\n", "  rand\n".repeat(40)));
+    sandbox.write(
+        "spec/spec_helper.rb",
+        "require 'simplecov'\nSimpleCov.start { minimum_coverage 90 }\nrequire 'shop'\n",
+    );
+    sandbox.deflake(&["ci"]).exits(0).prints("1 flaky");
+    sandbox.write("spec/shop_spec.rb", "RSpec.describe('Shop') { it('idles') { } }");
+    sandbox.deflake(&["ci"]).exits(2).says("minimum coverage");
+}
+
+#[test]
 fn a_quarantined_test_runs_apart_and_blocks_only_once_expired() {
     let sandbox = rspec(&[("breaks", "raise")]);
     quarantine(&sandbox, "Shop breaks", "2999-01-01");
@@ -168,6 +182,9 @@ fn an_investigation_records_its_runs_and_writes_junit_and_annotations() {
         .prints(r#"type="fails_on_its_own""#)
         .prints(r#"type="leak""#);
     assert_eq!(stories(&sandbox), ["Shop breaks: FFF", "Shop sets: PPP"]);
+    let tolerant =
+        sandbox.deflake(&["run", "spec/shop_spec.rb:2", "-n", "1", "-f", "junit", "--leaks", "warn"]);
+    tolerant.exits(0).prints(r#"tests="1" skipped="0" failures="0""#);
     sandbox
         .deflake(&["run", "spec", "-n", "3", "-f", "github"])
         .exits(1)

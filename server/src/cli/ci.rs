@@ -1,5 +1,7 @@
 //! `deflake ci`
 
+use std::io::IsTerminal;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -142,11 +144,29 @@ fn run_tests(project: &Project, targets: &[Target], arguments: &Arguments) -> Re
     let (cancel, display) = (interrupt::cancel_on_signal()?, ProgressDisplay::start());
     let caller = Caller { cancel: &cancel, listen: &|event| display.show(event) };
     let session = Session::new(project, rules, settings, origin, caller)?;
+    let _heartbeat = heartbeat();
     Ok(if has_reports {
         session.judge(&arguments.report, arguments.expect_reports)
     } else {
         session.run(targets, arguments.shard, arguments.seed)
     })
+}
+
+/// Says now and then that the tests still run, until it is dropped: some CI systems stop a silent job.
+fn heartbeat() -> mpsc::Sender<()> {
+    const MINUTES: u64 = 2;
+    let (alive, dropped) = mpsc::channel();
+    if !std::io::stderr().is_terminal() {
+        std::thread::spawn(move || {
+            let is_due = |_: &u64| {
+                dropped.recv_timeout(Duration::from_secs(MINUTES * 60)) == Err(RecvTimeoutError::Timeout)
+            };
+            for beat in (1..).take_while(is_due) {
+                output::note(&format!("still running after {} minutes", beat * MINUTES));
+            }
+        });
+    }
+    alive
 }
 
 fn seconds(text: &str) -> Result<Duration> {

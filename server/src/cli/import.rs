@@ -84,7 +84,10 @@ pub fn run(arguments: Arguments) -> Result<u8> {
                 history::record_report(recorder, &project.root, &origin, &label, &report)
             }
             Source::Export(export) => export.record(recorder),
-            Source::EmptyExport => Ok(note(format!("{path} holds no test"))),
+            Source::EmptyExport => {
+                note(format!("{path} holds no test"));
+                continue;
+            }
         };
         recorded.with_context(|| format!("cannot record {path}, so nothing was recorded"))?;
     }

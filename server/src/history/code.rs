@@ -25,6 +25,9 @@ const OUTPUT_FOLDERS: [&str; 9] = [
     "playwright-report",
 ];
 
+/// Outside a project the root is the working directory, which may hold anything.
+const WALK_LIMIT: usize = 50_000;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Code {
     pub commit: Option<String>,
@@ -93,9 +96,11 @@ impl WorkTree {
     fn without_git(root: &Utf8Path) -> WorkTree {
         let walk = ignore::WalkBuilder::new(root)
             .require_git(false)
+            .sort_by_file_name(Ord::cmp)
             .filter_entry(|entry| !OUTPUT_FOLDERS.iter().any(|folder| entry.file_name() == *folder))
             .build();
         let files = walk
+            .take(WALK_LIMIT)
             .flatten()
             .filter_map(|entry| Some(Utf8Path::from_path(entry.path())?.strip_prefix(root).ok()?.to_owned()));
         WorkTree {

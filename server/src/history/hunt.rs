@@ -137,7 +137,9 @@ impl<'a> Hunt<'a> {
     fn is_same_code(&self) -> bool {
         let same = Origin::here(self.project).code == self.origin.code;
         if !same {
-            (self.caller.listen)(Event::Note("the code changed, so the hunt has stopped".into()));
+            (self.caller.listen)(Event::Note(
+                "the code changed, by an edit or a test that writes to it: the hunt has stopped".into(),
+            ));
         }
         same
     }

@@ -142,7 +142,7 @@ impl Attempt {
     /// "Class: message", or as much of that as is known.
     pub fn words(&self) -> String {
         match (self.error_type.as_str(), self.message.as_str()) {
-            (class, message) if message.starts_with(class) => message.to_owned(),
+            (class, message) if message.contains(class) => message.to_owned(),
             (class, "") => class.to_owned(),
             (class, message) => format!("{class}: {message}"),
         }
