@@ -4,5 +4,5 @@ mod diagnose;
 mod history;
 mod lsp;
 mod packaging;
-mod support;
 mod policy;
+mod support;

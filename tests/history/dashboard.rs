@@ -96,13 +96,14 @@ fn the_page_has_charts_a_filter_and_sorting_and_keeps_names_as_text() {
 fn names_stay_text_in_every_other_format() {
     let sandbox = Sandbox::new(&[]);
     import(&sandbox, &[(HOSTILE, "FP")], &["--commit", HOSTILE, "--worker", HOSTILE]);
+    let own_colours = regex::Regex::new("\u{1b}\\[\\d+m").unwrap();
     for command in
         [&["history"][..], &["report"], &["report", "-f", "markdown"], &["report", "-f", "openmetrics"]]
     {
         let mut coloured = sandbox.command(crate::support::BINARY);
         let output =
             Ran::of(coloured.args(command).env("CLICOLOR_FORCE", "1")).exits(0).prints("stop").stdout;
-        assert_inert(&regex::Regex::new("\u{1b}\\[\\d+m").unwrap().replace_all(&output, ""));
+        assert_inert(&own_colours.replace_all(&output, ""));
     }
     let markdown = report(&sandbox, "markdown").stdout;
     let row = markdown.lines().find(|line| line.contains("stop")).unwrap();

@@ -56,7 +56,7 @@ struct Run {
     status: Option<String>,
     duration: Option<f64>,
     start_time: Option<Timestamp>,
-    worker_index: Option<i64>,
+
     parallel_index: Option<i64>,
     error: Option<Error>,
     #[serde(default)]
@@ -151,7 +151,7 @@ fn attempt(run: &Run, expected: &str) -> Attempt {
         duration: run.duration.and_then(milliseconds),
         started: run.start_time,
         worker: run.parallel_index.filter(|&index| index >= 0).map(|index| index.to_string()),
-        process: run.worker_index.and_then(|index| index.try_into().ok()),
+
         attachments: run.attachments.iter().filter_map(saved).collect(),
         ..judged
     }

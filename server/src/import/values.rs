@@ -133,8 +133,6 @@ pub struct Attempt {
     pub started: Option<Timestamp>,
     /// Playwright's `parallelIndex`.
     pub worker: Option<String>,
-    /// Playwright's `workerIndex`, which is new for each worker process.
-    pub process: Option<u32>,
     pub attachments: Vec<Attachment>,
 }
 
