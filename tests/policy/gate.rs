@@ -187,6 +187,21 @@ fn a_patch_proves_something_only_if_an_oracle_fails_on_its_fault() {
 }
 
 #[test]
+fn a_patch_that_breaks_a_file_loaded_on_first_use_proves_nothing() {
+    let oracle = spec("Total", "adds up", "expect(Price.total([1, 2])).to eq 3");
+    let sandbox = shop(&[
+        (TOTAL_ORACLE, &oracle.replace("require \"price\"", "autoload :Price, \"price\"")),
+        (PATCH, &patch("raise(\"a real fault\")")),
+        (
+            "spec/oracles/known_bad/typo.patch",
+            &patch("0").replace("+  def self.total(items) = 0", "+  nonsense"),
+        ),
+    ]);
+    let ran = gate(&sandbox).exits(1).is_blocked_by("typo.patch breaks loading");
+    assert_eq!(ran.json()["known_bad"][0]["patch"], PATCH);
+}
+
+#[test]
 fn a_known_bad_folder_without_patches_blocks() {
     let sandbox = shop(&[("deflake.toml", &SETTINGS.replace("oracles/known_bad", "oracles/known-bad"))]);
     gate(&sandbox).exits(1).is_blocked_by("holds no *.patch");

@@ -60,6 +60,27 @@ fn the_reviewer_hears_that_an_oracle_passes_only_because_it_was_edited() {
 }
 
 #[test]
+fn an_oracle_made_of_shared_examples_cannot_vanish_either() {
+    let shared = "RSpec.shared_examples \"a sum\" do\n  it(\"holds\") { 1 }\nend\n";
+    let including = |group| {
+        format!("# deflake: oracle\nRSpec.describe \"{group}\" do\n  it_behaves_like \"a sum\"\nend\n")
+    };
+    let sandbox = shop(&[
+        (".github/CODEOWNERS", "* @acme/payments\n"),
+        ("spec/support/sums.rb", shared),
+        ("spec/cart_spec.rb", &format!("require \"support/sums\"\n{}", including("Cart"))),
+        ("spec/own_spec.rb", &(shared.to_owned() + &including("Own")).replace("a sum", "its own")),
+    ]);
+    let oracles = ["Cart behaves like a sum holds", "Total adds up", "Own behaves like its own holds"];
+    gate(&sandbox).exits(0).has_class("oracle", &oracles);
+    sandbox.write(".rspec", "--example Total --example Own\n");
+    sandbox.git(&["rm", "-q", "spec/own_spec.rb"]);
+    sandbox.write("lib/other.rb", "");
+    let ran = gate_on_main(&sandbox).exits(1).is_blocked_by("(spec/cart_spec.rb:4) did not run");
+    ran.is_blocked_by("removes 1 oracle test from spec/own_spec.rb");
+}
+
+#[test]
 fn an_oracle_may_retire_in_a_change_of_its_own() {
     let sandbox = with_broken_tax();
     sandbox.git(&["checkout", "lib"]);

@@ -1,5 +1,6 @@
 //! What a test's source says about its class: its path, its tags and the comments above it.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use camino::Utf8Path;
@@ -85,8 +86,25 @@ impl Claim {
     }
 }
 
-/// The declarations in a file that claim a class. Nothing is run, so a deleted or filtered test is seen too.
+/// The declarations in a file that claim a class and are sure to make a test.
 pub fn declared<'a>(
+    rules: &Rules,
+    file: &Utf8Path,
+    source: &str,
+    outline: &'a Outline,
+) -> Vec<(&'a Item, Claim)> {
+    // A shared example that is written in this file is reported at its own line, not where it is included.
+    let shares_here = outline.items.iter().any(|item| item.kind == Kind::Shared);
+    let mut claims = innermost(rules, file, source, outline);
+    claims.retain(|(item, _)| {
+        PLAIN_DECLARATIONS.contains(&item.keyword.as_str()) || item.keyword.ends_with("_like") && !shares_here
+    });
+    claims
+}
+
+/// The tests that claim a class, and the groups that do and can only have included theirs.
+/// Nothing is run, so a deleted or filtered test is seen too.
+pub fn innermost<'a>(
     rules: &Rules,
     file: &Utf8Path,
     source: &str,
@@ -103,11 +121,9 @@ pub fn declared<'a>(
         let tags = heads.flat_map(|head| TAG.captures_iter(head)).filter_map(|tag| tag.get(1).or(tag.get(2)));
         Some((test, Claim::of(rules, file, &items, &tags.map(|tag| tag.as_str()).collect::<Vec<_>>())?))
     };
-    outline
-        .tests()
-        .filter(|test| PLAIN_DECLARATIONS.contains(&test.keyword.as_str()))
-        .filter_map(claim)
-        .collect()
+    let parents: HashSet<_> = outline.items.iter().filter_map(|item| item.parent).collect();
+    let leaves = outline.items.iter().enumerate().filter(|(index, _)| !parents.contains(index));
+    leaves.filter_map(|(_, item)| claim(item)).collect()
 }
 
 /// A cheap test that spares most files a parse.

@@ -6,14 +6,11 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::panel::Panel;
-use super::{Decision, Judge, gist, label};
+use super::{Decision, Judge, gist, label, load_error};
 use crate::model::{Failure, TestRef};
 use crate::policy::layout;
 use crate::project::scratch::Scratch;
 use crate::text;
-
-/// With autoloading, a file that cannot load fails the test that first uses it.
-const LOAD_ERRORS: [&str; 3] = ["SyntaxError", "LoadError", "Zeitwerk::NameError"];
 
 #[derive(Default)]
 struct Versions {
@@ -109,12 +106,13 @@ impl Judge<'_> {
             Err(error) => return breaks_loading(error.to_string().lines().next().unwrap_or_default().into()),
             Ok(runs) => runs,
         };
-        let is_load_error = |failure: &&Failure| LOAD_ERRORS.contains(&failure.class.as_str());
+        let is_load_error = |failure: &&Failure| load_error::is_load_error(&scratch.project, failure);
         let stopped_by = first.errors.first().filter(|_| !first.silent.is_empty());
         if let Some(error) =
             first.failed.iter().map(|(_, failure)| failure).find(is_load_error).or(stopped_by)
         {
-            return breaks_loading(gist(error));
+            let message = error.message.replace(&format!("{}/", scratch.project.root), "");
+            return breaks_loading(gist(&Failure { message, ..error.clone() }));
         }
         let twice =
             first.failed.iter().find(|(test, _)| second.failed.iter().any(|(again, _)| again == test));

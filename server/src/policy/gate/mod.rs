@@ -7,6 +7,7 @@
 
 mod claims;
 mod known_bad;
+mod load_error;
 mod panel;
 mod review;
 mod roll;

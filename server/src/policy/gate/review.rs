@@ -152,7 +152,8 @@ impl Judge<'_> {
             return Vec::new();
         }
         let outline = Outline::of(source);
-        let claims = claims::declared(self.rules, file, source, &outline).into_iter().map(|(_, claim)| claim);
+        let claims =
+            claims::innermost(self.rules, file, source, &outline).into_iter().map(|(_, claim)| claim);
         claims.filter(|claim| claim.flaw(self.rules, &[file]).is_none()).collect()
     }
 
@@ -167,6 +168,8 @@ impl Judge<'_> {
             let is_helper = file == ".rspec" || layout::in_test_folder(file) && !layout::has_test_name(file);
             if file == config::FILE_NAME || owner_files.contains(file) {
                 decision.review.push(format!("this change edits {file}; the base's version judged it"));
+            } else if *file == self.rules.project.config.leaks.baseline {
+                decision.review.push(format!("this change edits {file}, the list of accepted leaks"));
             } else if known_bad.is_some_and(|folder| file.starts_with(folder)) {
                 let verb =
                     if self.rules.project.root.join(file).exists() { "adds or edits" } else { "deletes" };

@@ -161,8 +161,12 @@ impl<'a> Roll<'a> {
         }
         if let Some((_, outline)) = self.sources.get(&test.load_file) {
             let class = test.name.split_once('#').map(|(class, _)| class);
-            let is_its_class = |item: &&Item| item.kind == Kind::Group && Some(item.label.as_str()) == class;
-            items.extend(outline.items.iter().filter(is_its_class));
+            let is_shared_here = items.iter().any(|item| item.kind == Kind::Shared);
+            let holds_it = |group: &&Item| {
+                Some(group.label.as_str()) == class
+                    || is_shared_here && outline.lineage(group).all(|item| test.name.contains(&item.label))
+            };
+            items.extend(outline.items.iter().filter(|item| item.kind == Kind::Group).filter(holds_it));
         }
         Claim::of(self.rules, &test.load_file, &items, &tags)
     }
