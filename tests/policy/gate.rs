@@ -174,7 +174,7 @@ fn a_patch_proves_something_only_if_an_oracle_fails_on_its_fault() {
         ("spec/oracles/known_bad/d.patch", &patch("require(\"no/such\")")),
         ("spec/oracles/known_bad/e.patch", edits_the_oracle),
         ("spec/oracles/known_bad/f.patch", ""),
-        ("spec/oracles/known_bad/windows.patch", &format!("\u{feff}{}", patch("0").replace('\n', "\r\n"))),
+        ("spec/oracles/known_bad/windows.patch", &format!("\u{feff}{}", patch("0").replace('\n', " \r\n"))),
     ]);
     let ran = gate(&sandbox)
         .exits(1)

@@ -132,6 +132,13 @@ fn without_any_the_login_shell_is_asked() {
 }
 
 #[test]
+fn a_login_shell_that_never_answers_is_given_up() {
+    let machine = Machine::new(&[]);
+    machine.sandbox.write("../home/.profile", "/bin/sleep 3600\n");
+    machine.deflake(&machine.path_without_ruby(), &["test"]).exits(2).says("cannot find `ruby`");
+}
+
+#[test]
 fn a_shim_leads_to_its_managers_folder() {
     let machine = Machine::new(&[(".ruby-version", &VERSION)]);
     let ruby = machine.install("elsewhere/versions/VERSION");

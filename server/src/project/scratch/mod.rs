@@ -47,7 +47,7 @@ impl Scratch {
     pub fn apply(&self, patch: &str) -> Result<()> {
         let prefix = format!("--directory={}", self.project.root.strip_prefix(&self.top)?);
         let file = Utf8PathBuf::try_from(self.holder.path().join(".deflake-patch"))?;
-        let unix_patch = patch.replace("\r\n", "\n").trim_end_matches('\n').to_owned() + "\n";
+        let unix_patch: String = patch.lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
         let mut refusal = None;
         // A patch and the files that it changes may have been checked out with different line ends.
         for (text, spacing) in [(patch, "--no-ignore-whitespace"), (&unix_patch, "--ignore-whitespace")] {
