@@ -76,7 +76,7 @@ fn a_new_test_that_fails_alone_or_on_its_second_run_is_stopped() {
         sandbox.write(CART, format!("seen = []\n{}", cart(addition)));
         let ran = sandbox.deflake(&["--changed", "main", "-n", "2", "--leaks", "off", "-f", "json"]).exits(1);
         assert_ne!(ran.entry(name)["verdict"], "stable");
-        gate_on_main(&sandbox).exits(1).is_blocked_by(&format!("the changed test \"{name}\""));
+        gate_on_main(&sandbox).exits(1).blocked_by(&format!("the changed test \"{name}\""));
     }
 }
 
@@ -84,7 +84,7 @@ fn a_new_test_that_fails_alone_or_on_its_second_run_is_stopped() {
 fn a_new_test_that_leaks_blocks_the_gate() {
     let sandbox = shop(&[]);
     sandbox.write("spec/region_spec.rb", spec("Region", "is set", "ENV['SHOP_REGION'] = 'eu'"));
-    gate_on_main(&sandbox).exits(1).is_blocked_by("SHOP_REGION");
+    gate_on_main(&sandbox).exits(1).blocked_by("SHOP_REGION");
     sandbox.deflake(&["gate", "--base", "main", "--leaks", "warn"]).exits(0).prints("SHOP_REGION");
 }
 

@@ -47,7 +47,7 @@ fn passing_untrusted_tests_cannot_carry_a_merge() {
     let sandbox =
         Sandbox::new(&[("lib/price.rb", PRICE), ("spec/plain_spec.rb", &spec("Plain", "passes", PASSES))]);
     sandbox.commit();
-    gate(&sandbox).exits(3).is_blocked_by("no oracle").has_class("untrusted", &["Plain passes"]);
+    gate(&sandbox).exits(3).blocked_by("no oracle").has_class("untrusted", &["Plain passes"]);
     gate(&Sandbox::new(&[])).exits(3);
 }
 
@@ -106,7 +106,7 @@ fn a_quarantine_that_ends_today_stops_the_gate_and_outranks_the_rest() {
         ("spec/plain_spec.rb", &spec("Plain", "fails", "raise")),
         ("deflake.quarantine.toml", &entry(TOTAL_ORACLE, "Total adds up", 0)),
     ]);
-    gate(&sandbox).exits(2).is_blocked_by("deflake quarantine extend --test").is_blocked_by("no oracle");
+    gate(&sandbox).exits(2).blocked_by("deflake quarantine extend --test").blocked_by("no oracle");
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn an_oracle_votes_only_if_its_shared_examples_have_an_owner_too() {
 #[test]
 fn a_property_votes_only_under_an_accepted_invariant() {
     let sandbox = shop(&[("deflake.toml", &format!("{SETTINGS}require_property = true\n"))]);
-    gate(&sandbox).exits(1).is_blocked_by("no property test can vote");
+    gate(&sandbox).exits(1).blocked_by("no property test can vote");
     for (comments, missing) in [
         ("# accepted-by: @acme/payments\n", "invariant"),
         ("# invariant: x\n# accepted-by: nobody\n", "accepted-by"),
@@ -157,8 +157,8 @@ fn properties_run_on_each_recorded_seed() {
         ("spec/properties/draw_spec.rb", &property(ACCEPTED, "expect(rand).not_to eq Random.new(7).rand")),
         ("test/draw_test.rb", &minitest),
     ]);
-    let ran = gate(&sandbox).exits(1).is_blocked_by("with seed 6").is_blocked_by("with seed 7");
-    let ran = ran.is_blocked_by("with seed 5, the property \"DrawTest#test_draw");
+    let ran = gate(&sandbox).exits(1).blocked_by("with seed 6").blocked_by("with seed 7");
+    let ran = ran.blocked_by("with seed 5, the property \"DrawTest#test_draw");
     assert_eq!(ran.json()["blocking"].as_array().unwrap().len(), 3, "{}", ran.stdout);
 }
 
@@ -176,12 +176,10 @@ fn a_patch_proves_something_only_if_an_oracle_fails_on_its_fault() {
         ("spec/oracles/known_bad/f.patch", ""),
         ("spec/oracles/known_bad/windows.patch", &format!("\u{feff}{}", patch("0").replace('\n', " \r\n"))),
     ]);
-    let ran = gate(&sandbox)
-        .exits(1)
-        .is_blocked_by("a.patch is not caught")
-        .is_blocked_by("b.patch does not apply");
-    let ran = ran.is_blocked_by("c.patch breaks loading").is_blocked_by("d.patch breaks loading");
-    let ran = ran.is_blocked_by("e.patch changes test code").is_blocked_by("f.patch does not apply");
+    let ran =
+        gate(&sandbox).exits(1).blocked_by("a.patch is not caught").blocked_by("b.patch does not apply");
+    let ran = ran.blocked_by("c.patch breaks loading").blocked_by("d.patch breaks loading");
+    let ran = ran.blocked_by("e.patch changes test code").blocked_by("f.patch does not apply");
     assert_eq!(ran.json()["known_bad"].as_array().unwrap().len(), 2, "{}", ran.stdout);
     assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
 }
@@ -197,27 +195,27 @@ fn a_patch_that_breaks_a_file_loaded_on_first_use_proves_nothing() {
             &patch("0").replace("+  def self.total(items) = 0", "+  nonsense"),
         ),
     ]);
-    let ran = gate(&sandbox).exits(1).is_blocked_by("typo.patch breaks loading");
+    let ran = gate(&sandbox).exits(1).blocked_by("typo.patch breaks loading");
     assert_eq!(ran.json()["known_bad"][0]["patch"], PATCH);
 }
 
 #[test]
 fn a_known_bad_folder_without_patches_blocks() {
     let sandbox = shop(&[("deflake.toml", &SETTINGS.replace("oracles/known_bad", "oracles/known-bad"))]);
-    gate(&sandbox).exits(1).is_blocked_by("holds no *.patch");
+    gate(&sandbox).exits(1).blocked_by("holds no *.patch");
 }
 
 #[test]
 fn an_oracle_that_fails_in_any_copy_catches_nothing() {
     let body = "expect(Dir.pwd).not_to include 'scratch'";
     let sandbox = shop(&[(TOTAL_ORACLE, &spec("Total", "adds up", body))]);
-    gate(&sandbox).exits(1).is_blocked_by("in an unpatched scratch copy");
+    gate(&sandbox).exits(1).blocked_by("in an unpatched scratch copy");
 }
 
 #[test]
 fn a_suite_that_does_not_load_blocks() {
     let sandbox = shop(&[("spec/plain_spec.rb", "RSpec.describe 'Plain' do\n")]);
-    gate(&sandbox).exits(1).is_blocked_by("plain_spec.rb");
+    gate(&sandbox).exits(1).blocked_by("plain_spec.rb");
 }
 
 #[test]

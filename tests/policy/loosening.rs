@@ -44,10 +44,10 @@ fn others_later_commits_on_the_base_are_not_part_of_the_change() {
 fn the_oracle_that_objects_cannot_be_deleted_or_moved_away() {
     let sandbox = with_broken_tax();
     sandbox.git(&["mv", TAX_ORACLE, "spec/tax_spec.rb.off"]);
-    gate_on_main(&sandbox).exits(1).is_blocked_by("removes 1 oracle test from spec/oracles/tax_spec.rb");
+    gate_on_main(&sandbox).exits(1).blocked_by("removes 1 oracle test from spec/oracles/tax_spec.rb");
     sandbox.git(&["rm", "-qf", "spec/tax_spec.rb.off"]);
     sandbox.commit();
-    gate_on_main(&sandbox).exits(1).is_blocked_by("removes 1 oracle test");
+    gate_on_main(&sandbox).exits(1).blocked_by("removes 1 oracle test");
 }
 
 #[test]
@@ -76,8 +76,8 @@ fn an_oracle_made_of_shared_examples_cannot_vanish_either() {
     sandbox.write(".rspec", "--example Total --example Own\n");
     sandbox.git(&["rm", "-q", "spec/own_spec.rb"]);
     sandbox.write("lib/other.rb", "");
-    let ran = gate_on_main(&sandbox).exits(1).is_blocked_by("(spec/cart_spec.rb:4) did not run");
-    ran.is_blocked_by("removes 1 oracle test from spec/own_spec.rb");
+    let ran = gate_on_main(&sandbox).exits(1).blocked_by("(spec/cart_spec.rb:4) did not run");
+    ran.blocked_by("removes 1 oracle test from spec/own_spec.rb");
 }
 
 #[test]
@@ -92,27 +92,27 @@ fn an_oracle_may_retire_in_a_change_of_its_own() {
 fn the_oracle_that_objects_cannot_be_skipped_or_filtered_out() {
     let sandbox = with_broken_tax();
     sandbox.write(TAX_ORACLE, tax_spec().replace("  it ", "  xit "));
-    gate_on_main(&sandbox).exits(1).is_blocked_by("was skipped");
+    gate_on_main(&sandbox).exits(1).blocked_by("was skipped");
     sandbox.write(TAX_ORACLE, tax_spec());
     sandbox.write(".rspec", "--example Total\n");
-    gate_on_main(&sandbox).exits(1).is_blocked_by("\"is a fifth\" (spec/oracles/tax_spec.rb:4) did not run");
+    gate_on_main(&sandbox).exits(1).blocked_by("\"is a fifth\" (spec/oracles/tax_spec.rb:4) did not run");
     sandbox.write(".rspec", "--exclude-pattern '**/tax_spec.rb'\n");
     sandbox.write(".gitignore", "tax_spec.rb\n");
-    gate_on_main(&sandbox).exits(1).is_blocked_by("Tax is a fifth");
+    gate_on_main(&sandbox).exits(1).blocked_by("Tax is a fifth");
 }
 
 #[test]
 fn the_oracle_that_objects_cannot_be_quarantined_by_the_same_change() {
     let sandbox = with_broken_tax();
     sandbox.write("deflake.quarantine.toml", entry(TAX_ORACLE, "Tax is a fifth", 30));
-    gate_on_main(&sandbox).exits(1).is_blocked_by("quarantine it in a change of its own");
+    gate_on_main(&sandbox).exits(1).blocked_by("quarantine it in a change of its own");
 }
 
 #[test]
 fn another_test_file_cannot_stub_the_fault_away() {
     let sandbox = with_broken_tax();
     sandbox.write("spec/zz_spec.rb", "require 'tax'\ndef Tax.of(_) = 2\n");
-    gate_on_main(&sandbox).exits(1).is_blocked_by("in an unpatched scratch copy, \"Tax is a fifth\"");
+    gate_on_main(&sandbox).exits(1).blocked_by("in an unpatched scratch copy, \"Tax is a fifth\"");
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn a_marker_cannot_be_dropped_along_with_a_production_edit() {
     let sandbox = shop(&[(".github/CODEOWNERS", "* @acme/payments\n"), ("spec/marked_spec.rb", &marked)]);
     sandbox.write("spec/marked_spec.rb", spec("Marked", "passes", "Price"));
     sandbox.write("lib/other.rb", "");
-    gate_on_main(&sandbox).exits(1).is_blocked_by("removes 1 oracle test from spec/marked_spec.rb");
+    gate_on_main(&sandbox).exits(1).blocked_by("removes 1 oracle test from spec/marked_spec.rb");
 }
 
 #[test]
@@ -151,9 +151,9 @@ fn the_bases_patches_count_even_if_the_change_edits_or_deletes_them() {
     sandbox.write(TOTAL_ORACLE, spec("Total", "adds up", "expect(Price.total([1, 2])).to be > 0"));
     sandbox.write(PATCH, patch("0"));
     gate(&sandbox).exits(0);
-    gate_on_main(&sandbox).exits(1).is_blocked_by("as the base has it, is not caught");
+    gate_on_main(&sandbox).exits(1).blocked_by("as the base has it, is not caught");
     sandbox.git(&["rm", "-qf", PATCH]);
-    gate_on_main(&sandbox).exits(1).is_blocked_by("is not caught").prints("deletes the known-bad patch");
+    gate_on_main(&sandbox).exits(1).blocked_by("is not caught").prints("deletes the known-bad patch");
 }
 
 #[test]
@@ -205,8 +205,5 @@ fn a_project_in_a_monorepo_subfolder_is_held_to_the_same_rules() {
     sandbox.write("apps/shop/spec/deflake.toml", "[gate]\noracle = [\"**\"]\n");
     sandbox.write("apps/shop/lib/other.rb", "");
     sandbox.write("apps/shop/spec/oracles/total_spec.rb", spec("Total", "adds up", "Price"));
-    gate_in("apps/shop/spec")
-        .exits(1)
-        .has_class("untrusted", &["Total adds up"])
-        .is_blocked_by("is not caught");
+    gate_in("apps/shop/spec").exits(1).has_class("untrusted", &["Total adds up"]).blocked_by("is not caught");
 }

@@ -72,7 +72,7 @@ pub fn gate_on_main(sandbox: &Sandbox) -> Ran {
 
 pub trait GateReport {
     fn has_class(self, class: &str, names: &[&str]) -> Self;
-    fn is_blocked_by(self, fragment: &str) -> Self;
+    fn blocked_by(self, fragment: &str) -> Self;
 }
 
 impl GateReport for Ran {
@@ -83,7 +83,7 @@ impl GateReport for Ran {
     }
 
     #[track_caller]
-    fn is_blocked_by(self, fragment: &str) -> Ran {
+    fn blocked_by(self, fragment: &str) -> Ran {
         let report = self.json();
         let mut blocking = report["blocking"].as_array().unwrap().iter();
         assert!(blocking.any(|reason| reason.as_str().unwrap().contains(fragment)), "{}", self.stdout);

@@ -116,10 +116,6 @@ impl Quarantine {
     pub fn of(&self, test: &Test) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.covers_test(test))
     }
-
-    pub fn expired(&self, today: Date) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(move |entry| entry.standing(today) == Standing::Expired)
-    }
 }
 
 impl Entry {
