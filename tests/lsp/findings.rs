@@ -101,18 +101,20 @@ fn the_quick_fix_cures_the_victim_and_a_new_run_replaces_the_findings() {
 
 #[test]
 fn a_file_saved_during_the_job_gives_a_finding_that_is_out_of_date() {
-    let gated = TAX_TEST
-        .replace("$rate = 7\n", "$rate = 7; File.write('started', ''); sleep 0.01 until File.exist?('go')\n");
+    let signals = tempfile::tempdir().unwrap();
+    let (started, go) = (signals.path().join("started"), signals.path().join("go"));
+    let gate = format!("$rate = 7; File.write({started:?}, ''); sleep 0.01 until File.exist?({go:?})");
+    let gated = TAX_TEST.replace("$rate = 7", &gate);
     let sandbox = Sandbox::new(&[("test/tax_test.rb", &gated)]);
     let (mut client, file) = (Client::start(&sandbox), "test/tax_test.rb");
     client.open(file);
     client.click(file, 10, "Deflake this test");
-    wait_until("the job runs", || sandbox.root.join("started").exists());
+    wait_until("the job runs", || started.exists());
     let edited = format!("# 1\n# 2\n# 3\n# 4\n# 5\n{gated}");
     client.edit(file, &edited);
     sandbox.write(file, edited);
     client.lens(file, 15, "Cancel");
-    sandbox.write("go", "");
+    std::fs::write(go, "").unwrap();
     client.diagnostic(file, 15, "order_dependent", "out of date");
 }
 

@@ -78,8 +78,21 @@ local function show_lenses(bufnr)
   refresh()
 end
 
+--- Neovim 0.12.2 takes the spent timer of an edit for a pending request, and ignores every refresh from then on.
+local function forget_spent_timers()
+  for _, provider in pairs(require('vim.lsp._capability').all.codelens.active) do
+    if provider.timer and provider.timer:is_closing() then
+      provider.timer = nil
+    end
+  end
+end
+
 ---@type lsp.Handler
-local function refresh_all_lenses(_, _, context)
+local function refresh_all_lenses(err, params, context)
+  if refreshes_lenses then
+    pcall(forget_spent_timers)
+    return vim.lsp.handlers[context.method](err, params, context)
+  end
   local client = vim.lsp.get_client_by_id(context.client_id)
   for bufnr in pairs(client and client.attached_buffers or {}) do
     vim.lsp.codelens.refresh({ bufnr = bufnr })
@@ -97,7 +110,7 @@ return {
     return client.name == config.name and not client:is_stopped()
   end,
   capabilities = { workspace = { codeLens = { refreshSupport = true } } },
-  handlers = not refreshes_lenses and { ['workspace/codeLens/refresh'] = refresh_all_lenses } or nil,
+  handlers = { ['workspace/codeLens/refresh'] = refresh_all_lenses },
   commands = {
     ['deflake.run'] = function(command, context)
       local argument = command.arguments[1] --[[@as deflake.Run]]

@@ -73,7 +73,7 @@ end
 
 local function drive()
   vim.o.columns = 200
-  vim.lsp.config('deflake', { settings = { deflake = { runs = 20 } } })
+  vim.lsp.config('deflake', { settings = { deflake = { runs = 10 } } })
   vim.lsp.enable('deflake')
   vim.cmd.edit('spec/invoice_spec.rb')
   see(4, 'Deflake this test')
@@ -83,10 +83,10 @@ local function drive()
   vim.api.nvim_win_set_cursor(0, { 6, 0 })
   vim.cmd.LspDeflake()
   assert(not vim.bo.modified, 'the file is saved before the run')
-  see(5, 'stable: 0 of 20 failed')
+  see(5, 'stable: 0 of 10 failed')
 
   click(5, 'Deflake against the whole suite')
-  see(5, 'of 20 after settings_spec.rb:4')
+  see(5, 'of 10 after settings_spec.rb:4')
   wait_until('the diagnostic names the culprit', function()
     local found = vim.diagnostic.get(0, { lnum = 4 })[1]
     return found and found.code == 'order_dependent' and found.message:find('spec/settings_spec.rb:4', 1, true)

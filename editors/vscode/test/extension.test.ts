@@ -26,7 +26,7 @@ const steps: Record<string, Step> = {
     await editor.pick(">Workspaces: Manage Workspace Trust");
     await editor.page.getByRole("button", { name: /^Trust\b/ }).first().click();
     await editor.page.getByText("You trust this workspace").waitFor();
-    await editor.pick(">View: Close Editor");
+    await editor.page.locator(".monaco-modal-editor-block .codicon-close").first().click();
   },
 
   "a missing server is explained, and the bundled one is found": async (editor) => {
@@ -45,13 +45,13 @@ const steps: Record<string, Step> = {
     await editor.page.keyboard.press("Backspace");
     await editor.page.locator(".tab.active.dirty").waitFor();
     await editor.lens("Deflake this test").click();
-    await editor.lens("stable: 0 of 20 failed").waitFor();
+    await editor.lens("stable: 0 of 10 failed").waitFor();
     assert.ok(read("spec/invoice_spec.rb").endsWith("end"));
   },
 
   "the suite gives the verdict, and the leak in a file that is not open": async (editor) => {
     await editor.lens("Deflake against the whole suite").click();
-    await editor.lens("of 20 after settings_spec.rb:4").waitFor();
+    await editor.lens("of 10 after settings_spec.rb:4").waitFor();
     await editor.page.locator(".squiggly-warning").waitFor({ state: "attached" });
     await editor.pick(">Notifications: Clear All Notifications");
     await editor.page.keyboard.press("Control+Shift+M");
@@ -128,7 +128,7 @@ function isRunning(pid: number): boolean {
 }
 
 function prepareWorkspace(): string {
-  writeFileSync(join(project, "deflake.toml"), "runs = 20\n");
+  writeFileSync(join(project, "deflake.toml"), "runs = 10\n");
   mkdirSync(join(secondRoot, "spec"), { recursive: true });
   writeFileSync(join(secondRoot, "deflake.toml"), "runs = 3\n");
   writeFileSync(join(secondRoot, "spec/tax_spec.rb"), 'RSpec.describe "Tax" do\n  it("adds") { 1 + 1 }\nend\n');

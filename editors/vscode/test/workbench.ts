@@ -7,7 +7,7 @@ import { delimiter, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 
-const PATIENCE_MILLISECONDS = 180_000;
+const PATIENCE_MILLISECONDS = 90_000;
 
 const USER_SETTINGS = {
   "chat.disableAIFeatures": true,

@@ -151,6 +151,7 @@ fn summary(job: &Job, found: &Investigation) -> String {
         counts.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| text::count(n, noun)).collect();
     let runs = text::count(found.runs.len(), "run");
     let result = match () {
+        _ if found.runs.is_empty() => "cancelled".into(),
         _ if !found.complete => format!("stopped after {runs}"),
         _ if !counts.is_empty() => counts.join(", "),
         _ if job.subject.suite => format!("clean in {runs}"),
