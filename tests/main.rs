@@ -5,4 +5,5 @@ mod history;
 mod lsp;
 mod packaging;
 mod policy;
+mod run;
 mod support;

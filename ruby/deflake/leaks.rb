@@ -2,7 +2,7 @@
 
 %w[fingerprint keepsake source_names gauge write_tracer experiment watch].each { require_relative "state/#{_1}" }
 %w[detector env clock globals cache current rows jobs module_detector variables constants methods thread_locals threads
-   locale zone directory streams files deliveries sidekiq_state web_mock_switch].each { require_relative "leaks/#{_1}" }
+   locale zone directory streams files deliveries sidekiq_state web_mock_switch factory_sequences].each { require_relative "leaks/#{_1}" }
 
 module Deflake
   # The leak detectors. A project adds its own to `detectors`, or removes one of these.
@@ -14,7 +14,7 @@ module Deflake
       def detectors
         @detectors ||= [
           Env, Clock, Globals, Cache, Current, Rows, Jobs, Variables, Constants, Methods, ThreadLocals, Threads,
-          Locale, Zone, Directory, Streams, Files, Deliveries, SidekiqState, WebMockSwitch
+          Locale, Zone, Directory, Streams, Files, Deliveries, SidekiqState, WebMockSwitch, FactorySequences
         ].map(&:new)
       end
 

@@ -10,6 +10,7 @@ mod import;
 mod job;
 mod lsp;
 mod model;
+mod platform;
 mod policy;
 mod project;
 mod report;

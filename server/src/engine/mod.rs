@@ -65,7 +65,7 @@ pub fn investigate(runner: &dyn Runner, task: &Task, listen: &dyn Fn(Event)) -> 
     let mut runs = Vec::new();
     let repeated = cut_short(repeat(&lab, task, &mut runs))?;
     if repeated.is_none() {
-        ensure_tests_ran(&runs)?;
+        ensure_tests_ran(&lab, task, &runs)?;
     }
     let mut case = Case { lab: &lab, task, runs: &runs, leaks: Leaks::sighted(&runs), culprits: Vec::new() };
     let mut findings = tally::findings(&runs, task);
@@ -118,11 +118,16 @@ fn cannot_ever_load(outcome: &Outcome) -> bool {
         && outcome.errors.iter().all(Failure::is_fault_of_source)
 }
 
-fn ensure_tests_ran(runs: &[Outcome]) -> Result<(), Stop> {
+fn ensure_tests_ran(lab: &Lab, task: &Task, runs: &[Outcome]) -> Result<(), Stop> {
     if runs.iter().any(|run| !run.results.is_empty() || run.unnamed_tests) {
         return Ok(());
     }
     let errors = runs.iter().map(|run| &run.errors).find(|errors| !errors.is_empty());
+    // Some systems kill a fork of a process that has loaded certain libraries.
+    let crashed = errors.into_iter().flatten().any(|error| error.kind == FailureKind::Crash);
+    if crashed && lab.runner.was_warm() && !lab.run_command(&task.runs[0])?.results.is_empty() {
+        return Err(Stop::WarmDisagrees("the test process".into()));
+    }
     Err(Stop::NoTestRan(errors.map(|errors| Failure::describe_all(errors)).unwrap_or_default()))
 }
 

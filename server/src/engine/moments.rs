@@ -66,3 +66,11 @@ const PAST: [&str; 2] = ["last year", "ten years ago"];
 pub fn is_past(moment: &Moment) -> bool {
     PAST.contains(&moment.label.as_str())
 }
+
+/// For a test that fails now. Unless it passes now too, a few unlike moments are enough to find a better one.
+pub fn plainest_first(moments: &[Moment], all: bool) -> Vec<&Moment> {
+    const UNLIKE: usize = 3;
+    let (past, future): (Vec<_>, Vec<_>) = moments.iter().rev().partition(|moment| is_past(moment));
+    let future = future.into_iter().take(if all { usize::MAX } else { UNLIKE });
+    future.chain(past.into_iter().rev()).collect()
+}

@@ -150,20 +150,21 @@ impl Probe<'_> {
 
     /// A test that never passes now needs only a moment at which it does.
     fn clock(&mut self, sometimes: bool) -> Result<Option<Cause>, Stop> {
-        let trials = self.case.task.moments.iter().map(|moment| self.under(at(moment))).collect();
-        let known = self.sweep("at other dates", trials)?;
-        let moment = |trial: &Trial| trial.conditions.clock.clone();
-        // The ordinary days come last, and make the plainer contrast.
-        let mut passing =
-            known.iter().rev().filter(|(answer, _)| *answer == Answer::No).filter_map(|it| moment(&it.1));
-        let passing = passing.clone().find(|moment| !moments::is_past(moment)).or_else(|| passing.next());
-        let failing = first(&known, Answer::Yes).and_then(moment).filter(|_| sometimes);
-        match passing {
-            Some(passing) if failing.is_some() || !sometimes => {
-                self.clock_between(failing.as_ref(), Some(&passing))
+        let (mut failing, mut passing) = (None, None);
+        let moments = moments::plainest_first(&self.case.task.moments, sometimes);
+        self.case.lab.stage(format!("running {} at other dates", self.test.name), moments.len());
+        for moment in moments {
+            match self.case.lab.ask(&self.question, &self.under(at(moment)))? {
+                Answer::Yes if sometimes => _ = failing.get_or_insert(moment),
+                Answer::No => _ = passing.get_or_insert(moment),
+                _ => {}
             }
-            _ => Ok(None),
+            self.passed |= passing.is_some();
+            if passing.is_some() && failing.is_some() == sometimes {
+                return self.clock_between(failing, passing);
+            }
         }
+        Ok(None)
     }
 
     /// None stands for now.

@@ -20,6 +20,9 @@ impl ShellCommand {
     /// `reshuffle` overrides ActiveSupport's project-wide order.
     pub fn for_trial(launch: &Launch, trial: &Trial, reshuffle: bool) -> ShellCommand {
         let mut command = ShellCommand::default();
+        if launch.needs_utf8 {
+            command.set("LC_ALL", crate::platform::UTF8_LOCALE);
+        }
         if launch.bundled {
             command.program.extend(["bundle".into(), "exec".into()]);
         }

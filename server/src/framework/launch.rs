@@ -24,10 +24,17 @@ pub struct Launch {
     pub ruby_env: Vec<(String, String)>,
     /// SPEC_OPTS, without the options that deflake sets itself.
     pub spec_options: Vec<String>,
+    /// In the C locale, both frameworks break as they print a path that is not ASCII.
+    pub needs_utf8: bool,
 }
 
 impl Launch {
-    pub fn new(project: &Project, framework: Framework, toolchain: &Toolchain) -> Result<Launch> {
+    pub fn new(
+        project: &Project,
+        framework: Framework,
+        files: &[Utf8PathBuf],
+        toolchain: &Toolchain,
+    ) -> Result<Launch> {
         let config = &project.config;
         let own_command =
             if framework == Framework::Rspec { &config.rspec } else { &config.minitest }.command.clone();
@@ -45,6 +52,8 @@ impl Launch {
             framework,
             bundled: own_command.is_empty() && (is_locked || std::env::var_os("BUNDLE_GEMFILE").is_some()),
             own_command,
+            needs_utf8: is_c_locale()
+                && files.iter().chain([&project.root]).any(|path| !path.as_str().is_ascii()),
             path: toolchain.path.clone(),
             ruby_env: toolchain.env.clone(),
             spec_options: kept_options(&std::env::var("SPEC_OPTS").unwrap_or_default())?,
@@ -72,6 +81,7 @@ impl Launch {
         let mut env: Vec<_> =
             ONE_AT_A_TIME.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         env.push(("TEST_ENV_NUMBER".into(), number));
+        env.extend(self.needs_utf8.then(|| ("LC_ALL".into(), crate::platform::UTF8_LOCALE.into())));
         env
     }
 
@@ -81,6 +91,11 @@ impl Launch {
         let folders = ["lib", "test", "spec"].into_iter().filter(wanted).map(|folder| format!("-I{folder}"));
         folders.filter(|_| self.framework == Framework::Minitest).collect()
     }
+}
+
+fn is_c_locale() -> bool {
+    let mut settings = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().filter_map(|name| std::env::var(name).ok());
+    settings.find(|locale| !locale.is_empty()).is_none_or(|locale| locale == "C" || locale == "POSIX")
 }
 
 fn kept_options(options: &str) -> Result<Vec<String>> {

@@ -99,7 +99,7 @@ impl<'a> Suite<'a> {
             lines: lines.collect(),
             pool: Pool::new(
                 project,
-                Launch::new(project, part.framework, &toolchain)?,
+                Launch::new(project, part.framework, &part.files, &toolchain)?,
                 options,
                 caller.listen,
             ),

@@ -3,10 +3,10 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use super::platform;
 use super::process::{Exit, Process};
 use super::wire::Message;
 use crate::model::{Cancel, Stop};
+use crate::platform;
 
 #[derive(Clone, Default)]
 pub struct Limits {

@@ -7,7 +7,7 @@ use std::sync::{LazyLock, Mutex};
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use super::platform;
+use crate::platform;
 
 /// The first argument with which the binary becomes a guardian.
 pub const ARGUMENT: &str = "__guardian";

@@ -4,7 +4,6 @@ mod exchange;
 mod folder;
 pub mod guardian;
 mod observe;
-mod platform;
 mod pool;
 mod process;
 mod scratch;

@@ -219,8 +219,9 @@ impl<'a> Pool<'a> {
     }
 
     pub(super) fn for_copy(&self, copy: &Project) -> Result<Pool<'a>> {
-        let launch = Launch::new(copy, self.launch().framework, &Toolchain::find(copy)?)?;
-        let launch = Launch { bundled: self.launch().bundled, ..launch };
+        let launch = Launch::new(copy, self.launch().framework, &[], &Toolchain::find(copy)?)?;
+        let launch =
+            Launch { bundled: self.launch().bundled, needs_utf8: self.launch().needs_utf8, ..launch };
         let mut pool =
             Pool::new(copy, launch, Options { jobs: 1, cold: true, ..self.options.clone() }, self.listen);
         pool.tests = self.tests.clone();

@@ -10,9 +10,9 @@ use camino::Utf8PathBuf;
 
 use super::folder::RunFolder;
 use super::guardian::{Guarded, Ward};
-use super::platform;
 use super::wire::Message;
 use crate::framework::Launch;
+use crate::platform;
 
 /// A test may print without end. Only the end of its output is ever shown.
 const MOST_OUTPUT: u64 = 8 << 20;

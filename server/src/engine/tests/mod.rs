@@ -1,1 +1,305 @@
+//! The engine on thousands of seeded, simulated suites with planted faults.
 
+mod sim;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+use sim::Sim;
+
+use super::minimise::minimise;
+use super::{Probes, Task, investigate, moments};
+use crate::model::*;
+
+fn task(sim: &Sim, runs: usize, seed: u64) -> Task {
+    let mut chance = Rng::with_seed(seed);
+    let run =
+        |_| Trial { files: sim.files(), seed: chance.u32(..), watch: Watch::Changes, ..Trial::default() };
+    let moments = moments(jiff::civil::date(2026, 6, 10));
+    Task { runs: (0..runs).map(run).collect(), leaks: true, moments, seed, ..Task::default() }
+}
+
+fn solve(sim: &Sim, task: &Task) -> Investigation {
+    investigate(sim, task, &|_| {}).unwrap()
+}
+
+fn finding_of(found: &Investigation, index: usize) -> &Finding {
+    found.findings.iter().find(|it| it.test.as_ref().is_some_and(|test| Sim::index(test) == index)).unwrap()
+}
+
+fn culprits_of(finding: &Finding) -> Vec<usize> {
+    finding.culprits.iter().flat_map(|culprits| &culprits.tests).map(Sim::index).collect()
+}
+
+fn kind_of(finding: &Finding) -> Option<CauseKind> {
+    finding.cause.as_ref().map(|cause| cause.kind)
+}
+
+/// A small suite, and its tests in a random order, to hand roles to.
+fn suite(seed: u64) -> (Sim, Vec<usize>, Rng) {
+    let mut chance = Rng::with_seed(seed);
+    let sim = Sim::new(chance.usize(12..30), chance.usize(1..5), seed);
+    let mut roles: Vec<_> = (0..sim.tests.len()).collect();
+    chance.shuffle(&mut roles);
+    (sim, roles, chance)
+}
+
+/// Bystanders that leak, some of them unseen.
+fn add_noise(sim: &mut Sim, roles: &mut Vec<usize>, chance: &mut Rng) {
+    for flag in 100..100 + chance.usize(0..4) {
+        sim.rules[roles.pop().unwrap()].sets.push(flag);
+        sim.unseen.extend(chance.bool().then_some(flag));
+    }
+}
+
+#[test]
+fn culprits_are_never_innocent_and_always_a_minimal_set() {
+    let (mut failing, mut solved) = (0, 0);
+    for seed in 0..3000 {
+        let (mut sim, mut roles, mut chance) = suite(seed);
+        let victim = roles.pop().unwrap();
+        let flags: Vec<_> = (0..*chance.choice(&[1, 1, 1, 2, 2, 3]).unwrap()).collect();
+        sim.rules[victim].breaks_on = Some((flags.clone(), *chance.choice(&[1.0, 1.0, 1.0, 0.6]).unwrap()));
+        for &flag in &flags {
+            (0..chance.usize(1..3)).for_each(|_| sim.rules[roles.pop().unwrap()].sets.push(flag));
+            sim.unseen.extend(chance.bool().then_some(flag));
+        }
+        (0..chance.usize(0..2)).for_each(|_| sim.rules[roles.pop().unwrap()].clears.push(0));
+        add_noise(&mut sim, &mut roles, &mut chance);
+        sim.crashes = *chance.choice(&[0.0, 0.0, 0.05]).unwrap();
+
+        let found = solve(&sim, &task(&sim, 6, seed));
+
+        let finding = finding_of(&found, victim);
+        failing += usize::from(finding.verdict != Verdict::Stable);
+        if finding.verdict == Verdict::OrderDependent {
+            let mut set: Vec<_> =
+                culprits_of(finding).iter().flat_map(|test| sim.rules[*test].sets.clone()).collect();
+            set.sort();
+            assert_eq!((set, culprits_of(finding).len()), (flags.clone(), flags.len()), "suite {seed}");
+            let state = finding.cause.as_ref().unwrap().state.as_ref();
+            assert!(
+                state.is_none_or(|state| flags.contains(&state[1..].parse().unwrap())),
+                "suite {seed}: {state:?}"
+            );
+            solved += 1;
+        }
+        assert_ne!(finding.verdict, Verdict::FailsOnItsOwn, "suite {seed}");
+        let others = found
+            .findings
+            .iter()
+            .filter(|it| it.test.as_ref().is_some_and(|test| Sim::index(test) != victim));
+        assert!(others.into_iter().all(|other| other.verdict == Verdict::Stable), "suite {seed}");
+    }
+    assert!(failing > 2000 && solved * 100 >= failing * 97, "solved {solved} of {failing}");
+}
+
+#[test]
+fn a_sure_polluter_is_always_found_with_its_state() {
+    for seed in 0..1000 {
+        let (mut sim, mut roles, mut chance) = suite(seed);
+        let (victim, polluter) = (roles.pop().unwrap(), roles.pop().unwrap());
+        sim.rules[victim].breaks_on = Some((vec![0], 1.0));
+        sim.rules[polluter].sets.push(0);
+        add_noise(&mut sim, &mut roles, &mut chance);
+        // Most other tests clean up, so two runs seldom show the failure.
+        roles.iter().for_each(|cleaner| sim.rules[*cleaner].clears.push(0));
+
+        let found = solve(&sim, &task(&sim, 2, seed));
+
+        let finding = finding_of(&found, victim);
+        assert_eq!(culprits_of(finding), [polluter], "suite {seed}");
+        assert_eq!(finding.cause.as_ref().unwrap().state.as_deref(), Some("$0"), "suite {seed}");
+        assert!(finding_of(&found, polluter).leaks[0].proved, "suite {seed}");
+    }
+}
+
+#[test]
+fn chance_is_not_blamed_on_a_neighbour() {
+    for seed in 0..2000 {
+        let (mut sim, mut roles, mut chance) = suite(seed);
+        let victim = roles.pop().unwrap();
+        let rate = *chance.choice(&[0.05, 0.2, 0.5, 0.8]).unwrap();
+        if chance.bool() {
+            sim.rules[victim].coin = rate;
+        } else {
+            // At any one seed, what it draws depends on who drew before it.
+            sim.rules[victim].draws = Some(rate);
+            (0..3).for_each(|_| sim.rules[roles.pop().unwrap()].draws = Some(0.0));
+        }
+        add_noise(&mut sim, &mut roles, &mut chance);
+
+        let found = solve(&sim, &task(&sim, chance.usize(1..6), seed));
+
+        let finding = finding_of(&found, victim);
+        assert!(culprits_of(finding).is_empty(), "suite {seed}");
+        let honest = [None, Some(CauseKind::Unknown), sim.rules[victim].draws.map(|_| CauseKind::Seed)];
+        assert!(honest.contains(&kind_of(finding)), "suite {seed}: {:?}", finding.cause);
+    }
+}
+
+#[test]
+fn setters_are_found_even_in_pairs() {
+    for seed in 0..500 {
+        let (mut sim, mut roles, mut chance) = suite(seed);
+        let needy = roles.pop().unwrap();
+        let setters: BTreeSet<_> = (0..chance.usize(1..3)).map(|_| roles.pop().unwrap()).collect();
+        for (flag, setter) in setters.iter().enumerate() {
+            sim.rules[*setter].sets.push(flag);
+            sim.rules[needy].needs.push(flag);
+        }
+        add_noise(&mut sim, &mut roles, &mut chance);
+
+        let found = solve(
+            &sim,
+            &Task { vet: true, focus: Some(vec![sim.tests[needy].clone()]), ..task(&sim, 3, seed) },
+        );
+
+        let cause = finding_of(&found, needy).cause.as_ref().unwrap();
+        assert_eq!(cause.kind, CauseKind::NeedsSetter, "suite {seed}");
+        assert_eq!(cause.tests.iter().map(Sim::index).collect::<BTreeSet<_>>(), setters, "suite {seed}");
+    }
+}
+
+#[test]
+fn a_loaded_file_is_blamed_and_none_of_its_tests() {
+    for seed in 0..300 {
+        let mut sim = Sim::new(24, 6, seed);
+        let file = 1 + seed as usize % 5;
+        sim.set_by_loading = Some((file, 0));
+        sim.rules[0].breaks_on = Some((vec![0], 1.0));
+        sim.rules[file * 4].sets.push(100);
+
+        let found = solve(&sim, &task(&sim, 2, seed));
+
+        let cause = finding_of(&found, 0).cause.as_ref().unwrap();
+        assert_eq!((cause.kind, cause.tests.len()), (CauseKind::LoadedFile, 0), "suite {seed}");
+        assert_eq!(cause.files, [Sim::file(file)], "suite {seed}");
+    }
+}
+
+#[test]
+fn probes_name_the_condition() {
+    let mut sim = Sim::new(5, 1, 1);
+    sim.rules[0].fails_on = Some("-01-31");
+    sim.rules[1].fails_busy = true;
+    sim.rules[2].draws = Some(0.1);
+    sim.rules[3].coin = 1.0;
+
+    let found =
+        solve(&sim, &Task { probes: Probes { clock: true, seed: true, load: true }, ..task(&sim, 1, 1) });
+
+    let kinds: Vec<_> = (0..5).map(|index| kind_of(finding_of(&found, index))).collect();
+    assert_eq!(
+        kinds,
+        [Some(CauseKind::Clock), Some(CauseKind::Load), Some(CauseKind::Seed), Some(CauseKind::Always), None]
+    );
+}
+
+/// A replay of a run in which the victim comes last, and the trials of each stage.
+fn trials_by_stage(sim: &Sim) -> (Investigation, Vec<(String, usize)>) {
+    let run = Trial { watch: Watch::Changes, ..Trial::of(sim.tests.clone(), 1) };
+    let stages = RefCell::new(Vec::<(String, usize)>::new());
+    let listen = |event| {
+        let (Event::Progress(progress), mut stages) = (event, stages.borrow_mut()) else { return };
+        match stages.last_mut().filter(|_| progress.done > 0) {
+            Some(stage) => stage.1 = progress.done,
+            None => stages.push((progress.stage, 0)),
+        }
+    };
+    let found =
+        investigate(sim, &Task { runs: vec![run], replay: true, ..task(sim, 0, 1) }, &listen).unwrap();
+    (found, stages.into_inner())
+}
+
+fn spent(stages: &[(String, usize)], on: &str) -> usize {
+    stages.iter().filter(|(stage, _)| stage.starts_with(on)).map(|(_, trials)| trials).sum()
+}
+
+#[test]
+fn a_seen_polluter_costs_at_most_four_search_trials_at_any_size() {
+    for (size, bystanders) in [(100, 0), (100, 2), (10_000, 0), (10_000, 2)] {
+        let mut sim = Sim::new(size, size / 20, 1);
+        sim.rules[size / 3].sets.push(0);
+        sim.rules[size - 1].breaks_on = Some((vec![0], 1.0));
+        (0..bystanders).for_each(|other| sim.rules[size / 2 + other].sets.push(100 + other));
+
+        let (found, stages) = trials_by_stage(&sim);
+
+        assert_eq!(culprits_of(finding_of(&found, size - 1)), [size / 3]);
+        assert_eq!(
+            (spent(&stages, "searching"), spent(&stages, "confirming")),
+            (1 + bystanders, 14),
+            "{stages:?}"
+        );
+    }
+}
+
+#[test]
+fn an_unseen_polluter_costs_a_logarithm() {
+    for polluter in [0, 333, 998] {
+        let mut sim = Sim::new(1000, 50, 1);
+        sim.rules[polluter].sets.push(0);
+        sim.unseen.insert(0);
+        sim.rules[999].breaks_on = Some((vec![0], 1.0));
+
+        let (found, stages) = trials_by_stage(&sim);
+
+        assert_eq!(culprits_of(finding_of(&found, 999)), [polluter]);
+        assert!(spent(&stages, "searching") <= 23, "{stages:?}");
+    }
+}
+
+#[test]
+fn a_clean_suite_costs_only_its_runs() {
+    let sim = Sim::new(50, 5, 1);
+    assert_eq!(solve(&sim, &task(&sim, 10, 1)).trials, 10);
+}
+
+#[test]
+fn a_failure_that_a_fresh_process_lacks_is_no_verdict() {
+    let mut sim = Sim::new(5, 1, 1);
+    (sim.warm, sim.rules[2].fails_warm) = (true, true);
+    assert!(
+        matches!(investigate(&sim, &task(&sim, 10, 1), &|_| {}), Err(Stop::WarmDisagrees(name)) if name == "2")
+    );
+}
+
+#[test]
+fn a_job_that_is_cut_short_claims_nothing_unproved() {
+    let mut named_suspects = false;
+    for limit in 0..45 {
+        let mut sim = Sim::new(20, 2, 1);
+        sim.rules[3].sets.push(0);
+        sim.unseen.insert(0);
+        sim.rules[15].breaks_on = Some((vec![0], 1.0));
+        sim.trial_limit = limit;
+
+        let found = solve(&sim, &task(&sim, 6, 1));
+
+        for finding in &found.findings {
+            assert_eq!(
+                finding.verdict == Verdict::OrderDependent,
+                !culprits_of(finding).is_empty(),
+                "after {limit}"
+            );
+            assert!(found.complete || !finding.complete || culprits_of(finding) == [3], "after {limit}");
+            named_suspects |=
+                finding.cause.as_ref().is_some_and(|cause| cause.summary.contains("Suspects left"));
+        }
+    }
+    assert!(named_suspects);
+}
+
+#[test]
+fn minimising_keeps_exactly_what_is_needed() {
+    for seed in 0..2000 {
+        let mut chance = Rng::with_seed(seed);
+        let items: Vec<_> = (0..chance.usize(1..60)).collect();
+        let needed: BTreeSet<_> = (0..chance.usize(1..5)).map(|_| chance.usize(..items.len())).collect();
+        let kept =
+            minimise(&items, |some| Ok::<_, ()>(needed.iter().all(|item| some.contains(item)))).unwrap();
+        assert_eq!(kept, needed.into_iter().collect::<Vec<_>>(), "seed {seed}");
+    }
+}

@@ -8,6 +8,9 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group, setsid};
 /// Marks a worker's descendants, so that even one that leaves its session can be found.
 pub const MARKER: &str = "DEFLAKE_WORKER";
 
+/// A locale in which Ruby reads paths as UTF-8.
+pub const UTF8_LOCALE: &str = if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" };
+
 /// The child gets no terminal, as in CI, and a terminal's Ctrl-C does not reach it.
 pub fn in_own_session(command: &mut Command) -> &mut Command {
     // SAFETY: `setsid` is safe to call between fork and exec.

@@ -1,0 +1,183 @@
+//! The causes other than a polluter. Each ends with a command that shows the failure.
+
+use serde_json::json;
+
+use super::*;
+
+#[track_caller]
+fn assert_cause(project: &Sandbox, test: &Value, verdict: &str, kind: &str) {
+    assert_eq!((&test["verdict"], &test["cause"]["kind"]), (&json!(verdict), &json!(kind)), "{test:#}");
+    assert_shows_failure(project, &test["cause"]["command"]);
+}
+
+#[test]
+fn a_victim_is_searched_against_a_whole_suite() {
+    let project = Sandbox::new(&[
+        ("spec/a_spec.rb", "RSpec.describe('Bill') do\n  it('is plain') { expect($vat).to be_nil }\nend"),
+        ("spec/b/c_spec.rb", "RSpec.describe('Tax') { it('adds') { $vat = 1 } }"),
+        ("spec/d_spec.rb", "RSpec.describe('Other') { it('fails') { raise } }"),
+    ]);
+    run(&project, "spec/a_spec.rb:2 -n 2").exits(0);
+    let ran = run(&project, "spec/a_spec.rb:2 spec -n 2").exits(1);
+    assert_eq!(names(&ran), ["Bill is plain"]);
+    assert_culprits(&project, &ran.entry("plain"), &["Tax adds"]);
+}
+
+#[test]
+fn cleaners_do_not_hide_a_pair() {
+    let project = rspec(
+        r#"$cart = []
+           RSpec.describe "Cart" do
+             it("fills") { $cart << 1 }
+             it("starts empty") { expect($cart).to be_empty }
+             80.times { |n| it("clears #{n}") { $cart.clear } }
+           end"#,
+    );
+    let ran =
+        run(&project, "spec -n 1").exits(1).says("ran leaking tests right before the others in 1 trial");
+    assert_eq!(ran.entry("empty")["runs"]["failures"], 0);
+    assert_culprits(&project, &ran.entry("empty"), &["Cart fills"]);
+}
+
+#[test]
+fn needs_setter_with_two_setters() {
+    let project = minitest(
+        "class A < Minitest::Test
+           def test_host = $host = 1
+           def test_port = $port = 1
+           def test_idle = pass
+           def test_connects = assert($host && $port)
+         end",
+    );
+    let test = run(&project, "test -n 4").exits(1).entry("connects");
+    assert_cause(&project, &test, "fails_on_its_own", "needs_setter");
+    assert_eq!(
+        texts(&test["cause"]["names"]).iter().collect::<std::collections::BTreeSet<_>>(),
+        [&"A#test_host", &"A#test_port"].into()
+    );
+}
+
+#[test]
+fn loaded_file() {
+    let project = Sandbox::new(&[
+        ("spec/a_spec.rb", "RSpec.describe('A') { it('is calm') { expect(defined?(LOUD)).to be_nil } }"),
+        ("spec/b_spec.rb", "RSpec.describe('B') { it('idles') {} }"),
+        ("spec/c_spec.rb", "LOUD = 1\nRSpec.describe('C') { it('shouts') {} }"),
+    ]);
+    let test = run(&project, "spec -n 2").exits(1).entry("calm");
+    assert_cause(&project, &test, "order_dependent", "loaded_file");
+    assert_eq!((&test["cause"]["files"], &test["cause"]["names"]), (&json!(["spec/c_spec.rb"]), &json!([])));
+    project.shell(test["culprits"]["command"].as_str().unwrap()).prints("1 example, 1 failure");
+}
+
+const LOCK: &str = r#"class A < Minitest::Test
+  def test_locks
+    refute_path_exists "tmp/import.lock"
+    File.write("tmp/import.lock", "held")
+  end
+end"#;
+
+#[test]
+fn residue_is_proved_without_touching_the_users_file() {
+    let project = minitest(LOCK);
+    project.write("tmp/notes", "mine");
+    project.write(".gitignore", "tmp\n");
+    for _ in 0..2 {
+        let ran = run(&project, "test -n 2").exits(1);
+        assert_cause(&project, &ran.entry("locks"), "fails_on_its_own", "residue");
+        assert_eq!(ran.entry("locks")["cause"]["files"], json!(["tmp/import.lock"]));
+        assert_eq!(
+            (project.read("tmp/import.lock"), project.read("tmp/notes")),
+            ("held".into(), "mine".into())
+        );
+    }
+}
+
+#[test]
+fn reset_runs_between_trials() {
+    let project = minitest(LOCK);
+    project.write("tmp/notes", "");
+    project.write(
+        "deflake.toml",
+        r#"reset = ["sh", "-c", "test $TEST_ENV_NUMBER = 3 && rm -f tmp/import.lock"]"#,
+    );
+    run(&project, "test").exits(2).says("`reset` in deflake.toml failed");
+    project.write("deflake.toml", format!("first_worker = 3\n{}", project.read("deflake.toml")));
+    assert_eq!(run(&project, "test -n 3").exits(1).entry("locks")["verdict"], "stable");
+}
+
+#[test]
+fn the_clock_probe_moves_time_date_and_zone() {
+    let project = rspec(
+        r#"require "date"
+           RSpec.describe "Clock" do
+             it("leaps") { expect([Date.today.month, Date.today.day]).not_to eq([2, 29]) if Date.today.year > 2000 && ENV["DEFLAKE_CLOCK"] }
+             it("shifts") { expect((Time.now + 86_400).utc_offset).to eq(Time.new.utc_offset) if ENV["TZ"].to_s.include?("/") }
+             it("agrees") { expect(DateTime.now.to_time).to be_within(60).of(Time.at(Process.clock_gettime(Process::CLOCK_REALTIME))) }
+           end"#,
+    );
+    let ran = run(&project, "spec -n 1 --probe clock").exits(1);
+    for (name, words) in [("leaps", "on a leap day"), ("shifts", "daylight saving time")] {
+        assert_cause(&project, &ran.entry(name), "fails_on_its_own", "clock");
+        assert!(ran.entry(name)["cause"]["summary"].as_str().unwrap().contains(words));
+    }
+    assert_eq!(ran.entry("agrees")["verdict"], "stable");
+}
+
+#[test]
+fn a_test_that_fails_alone_is_probed_unasked() {
+    let project = minitest(
+        "require 'timecop'
+         class A < Minitest::Test
+           def test_expired = assert_operator(Time.now, :<, Time.at(File.mtime(__FILE__).to_i - 86_400))
+           def test_frozen = Timecop.freeze(Time.utc(2001)) { assert_equal 2002, Time.now.year }
+         end",
+    );
+    let ran = run(&project, "test -n 1").exits(1);
+    assert_cause(&project, &ran.entry("expired"), "fails_on_its_own", "clock");
+    assert_cause(&project, &ran.entry("frozen"), "fails_on_its_own", "always");
+}
+
+#[test]
+fn a_shared_stream_of_random_numbers_is_no_order_dependence() {
+    let project = minitest(
+        "class A < Minitest::Test
+           3.times { |n| define_method(\"test_draws_#{n}\") { rand } }
+           def test_unlucky = assert_operator(rand, :>, 0.4)
+         end",
+    );
+    let test = run(&project, "test -n 6").exits(1).entry("unlucky");
+    assert_cause(&project, &test, "fails_on_its_own", "seed");
+    assert!(texts(&test["culprits"]["names"]).is_empty());
+}
+
+#[test]
+fn the_seed_probe_seeds_an_rspec_project_that_does_not() {
+    let project =
+        rspec("RSpec.describe('A') { it('is rare') { expect(rand).to be > 0.2 if Random.seed < 70_000 } }");
+    assert_cause(
+        &project,
+        &run(&project, "spec -n 1 --probe seed").exits(1).entry("rare"),
+        "fails_on_its_own",
+        "seed",
+    );
+}
+
+/// How much a busy machine slows a test depends on its neighbours, so this test looks for the busy processes.
+#[test]
+fn the_load_probe_keeps_the_machine_busy() {
+    let project = minitest(
+        "class A < Minitest::Test
+           def test_hurries
+             group = `ps -A -o pgid= -o stat=`.lines.count { _1.to_i == Process.getpgrp && _1.include?('R') }
+             assert_operator group, :<, 4
+           end
+         end",
+    );
+    assert_cause(
+        &project,
+        &run(&project, "test -n 1 --probe load").exits(1).entry("hurries"),
+        "fails_on_its_own",
+        "load",
+    );
+}

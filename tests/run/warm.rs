@@ -1,0 +1,119 @@
+//! One boot for many trials, unless that would change an answer.
+
+use super::*;
+
+/// The helper counts its boots in a file beside the project.
+fn with_helper(helper: &str, test: &str) -> Sandbox {
+    Sandbox::new(&[
+        ("test/test_helper.rb", &format!("require 'minitest/autorun'\n{TURN}turn('boots')\n{helper}")),
+        (
+            "test/a_test.rb",
+            &format!("require 'test_helper'\nclass A < Minitest::Test\n  def test_a = ({test})\nend"),
+        ),
+    ])
+}
+
+fn boots(project: &Sandbox) -> usize {
+    project.read("../boots").len()
+}
+
+#[test]
+fn each_worker_boots_once_and_cold_boots_every_time() {
+    let test = r#"File.write("../worker#{ENV.fetch("TEST_ENV_NUMBER")}", ENV.values_at("MT_CPU", "PARALLEL_WORKERS").join)"#;
+    for (flags, expected) in [("", 1), (" --cold", 6)] {
+        let project = with_helper("", test);
+        assert_eq!(run(&project, &format!("test -n 6{flags}")).exits(0).stderr, "");
+        assert_eq!((boots(&project), project.read("../worker").as_str()), (expected, "11"));
+    }
+    // Neither run can end before both have begun.
+    let project = with_helper("", &format!("{test}; sleep 0.01 until Dir['../worker*'].size == 2"));
+    run(&project, "test -n 6 -j 2").exits(0);
+    assert_eq!((boots(&project), project.read("../worker2").as_str()), (2, "11"));
+}
+
+#[test]
+fn a_boot_that_is_not_safe_to_share_goes_cold_and_says_why() {
+    for (helper, why) in [
+        ("X = [1, 2].sample", "a random number is drawn at boot"),
+        ("require 'securerandom'\nX = {\n  id: SecureRandom.hex\n}", "draws a random value at boot"),
+        ("def stamp\n  Time.now\nend\nX = stamp", "test/test_helper.rb:7 reads the clock at boot"),
+        ("X = Random.new", "draws a random value"),
+        ("X = $$", "reads the process id"),
+        ("require 'tmpdir'; X = Dir.mktmpdir; Minitest.after_run { Dir.rmdir(X) }", "makes a temporary file"),
+        ("Thread.new { sleep }", "starts a thread at boot"),
+        ("X = File.open('test/a_test.rb')", "test/a_test.rb is left open at boot"),
+        (
+            "require 'logger'; require 'active_record'; ActiveRecord::Base.establish_connection(adapter: 'sqlite3', database: ':memory:')",
+            "the database is in memory",
+        ),
+    ] {
+        let project = with_helper(helper, "pass");
+        run(&project, "test -n 2").exits(0).says("every trial starts cold").says(why);
+        assert_eq!(boots(&project), 3, "{helper}");
+    }
+}
+
+#[test]
+fn code_that_only_could_read_the_clock_stays_warm() {
+    let project = with_helper(
+        "def stamp = Time.now\nLATER = -> { Time.now }\nFIXED = Time.new(2020, 1, 1) # not Time.now",
+        "pass",
+    );
+    assert_eq!((run(&project, "test -n 3").exits(0).stderr.as_str(), boots(&project)), ("", 1));
+}
+
+#[test]
+fn a_failure_that_only_forks_have_sends_the_job_cold() {
+    let made_at_boot = "File.write('../token', ''); Minitest.after_run { File.delete('../token') if File.exist?('../token') }";
+    let crashes_after_fork = "Process.singleton_class.prepend(Module.new { def _fork = super.tap { Process.kill(:KILL, Process.send(:pid)) if _1.zero? } })";
+    let test_crashes = ("BOOTED = Process.send(:pid)", "Process.kill(:KILL, $$) if $$ != BOOTED");
+    for (helper, test) in
+        [(made_at_boot, "assert_path_exists '../token'"), (crashes_after_fork, "pass"), test_crashes]
+    {
+        let ran = run(&with_helper(helper, test), "test -n 3").exits(0).says("starting again cold");
+        assert_eq!(ran.entry("test_a")["runs"]["total"], 3);
+    }
+}
+
+#[test]
+fn a_trial_that_leaves_a_file_spoils_its_worker() {
+    let project = with_helper(
+        "File.delete('out.txt') if File.exist?('out.txt')",
+        "refute_path_exists 'out.txt'; File.write('out.txt', '')",
+    );
+    let ran = run(&project, "test -n 3").exits(1);
+    assert_eq!(ran.entry("test_a")["verdict"], "stable");
+    assert!(!ran.stderr.contains("cold"), "{}", ran.stderr);
+}
+
+#[test]
+fn only_what_every_file_requires_first_is_shared() {
+    let test = |name, head, body| {
+        format!(
+            "require 'minitest/autorun'\n{head}\nclass {name} < Minitest::Test\n  def test_it = {body}\nend"
+        )
+    };
+    let project = Sandbox::new(&[
+        ("test/a_test.rb", &test("A", "require 'abbrev'", "pass")),
+        ("test/b_test.rb", &test("B", "", "refute(defined?(Abbrev))")),
+    ]);
+    let cause = run(&project, "test -n 1").exits(1).entry("B#")["cause"].clone();
+    assert_eq!(
+        (cause["kind"].as_str(), texts(&cause["files"])),
+        (Some("loaded_file"), vec!["test/a_test.rb"])
+    );
+}
+
+#[test]
+fn random_numbers_are_the_same_warm_and_cold() {
+    let project = rspec(
+        "RSpec.describe('A') { it('draws') { File.write('../draws', \"#{rand(10**9)}\\n\", mode: 'a') } }",
+    );
+    project.write(".rspec", "--require spec_helper");
+    project.write("spec/spec_helper.rb", "RSpec.configure { |config| Kernel.srand config.seed }");
+    project.shell("rspec --seed 7").exits(0);
+    assert_eq!(run(&project, "spec --seed 7").exits(0).stderr, "");
+    run(&project, "spec --seed 7 --cold").exits(0);
+    let draws = project.read("../draws");
+    assert_eq!(draws, format!("{}\n", draws.lines().next().unwrap()).repeat(3));
+}
