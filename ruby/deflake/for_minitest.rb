@@ -30,7 +30,7 @@ module Deflake
         files = plan.all(:file)
         ARGV.replace(["--seed", plan[:seed]])
         $PROGRAM_NAME = files.one? ? Project.absolute(files.first) : "-e"
-        files.each { |file| catalog.loading(file) { load_file(Project.absolute(file)) } }
+        files.each { |file| load_file(file, last: file.equal?(files.last)) }
         Trial.current.loaded(files)
         shuffle_despite_project_setting unless plan[:order] == "configured"
         Real.loaded("Minitest::Runnable") ? Minitest.autorun : Trial.current.recorder.done
@@ -41,7 +41,14 @@ module Deflake
 
       private
 
-      def load_file(path) = path.end_with?(".rb") ? require(path) : load(path)
+      # After an `exit`, Minitest would run the files loaded so far, and pass without the rest.
+      def load_file(file, last:)
+        path = Project.absolute(file)
+        catalog.loading(file) { path.end_with?(".rb") ? require(path) : load(path) }
+      rescue SystemExit => e
+        Trial.current.recorder.error(e, "#{file} ended the loading of the test files") unless last
+        raise
+      end
 
       # Hooks go in last of all: a gem that later aliased a method under a prepended module would recurse.
       def when_run_starts

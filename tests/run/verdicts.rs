@@ -272,3 +272,11 @@ fn a_file_whose_tests_all_skip_is_clean() {
     );
     assert_eq!(run(&project, "test -n 2").exits(0).json(), json!([]));
 }
+
+#[test]
+fn a_file_that_exits_does_not_hide_the_files_after_it() {
+    let project = minitest("class A < Minitest::Test; def test_a = pass; end\nexit");
+    project.write("test/b_test.rb", WALLET);
+    let outside = run(&project, "test -n 1").exits(1).entry("outside");
+    assert!(outside["errors"][0]["message"].as_str().unwrap().contains("test/a_test.rb ended the loading"));
+}

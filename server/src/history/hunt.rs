@@ -10,7 +10,7 @@ use super::{Origin, Recorder};
 use crate::job::{self, Caller, LeakPolicy, Request, Settings, Suite, WarmWorkers};
 use crate::model::{Event, Failure, Investigation, Outcome, Progress, TestRef, Trial};
 use crate::project::{Project, Target};
-use crate::runner::load_average;
+use crate::platform::load_average;
 
 const POLL: Duration = Duration::from_millis(100);
 

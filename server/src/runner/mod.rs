@@ -13,7 +13,6 @@ mod warm;
 mod wire;
 
 pub use exchange::Limits;
-pub use platform::load_average;
 pub use pool::{Options, Pace, Pool};
 pub use transcript::Transcript;
 pub use warm::WarmWorkers;
