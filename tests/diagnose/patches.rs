@@ -115,3 +115,10 @@ fn a_patch_is_not_verified_while_the_victim_fails() {
     assert_eq!(got["fix"]["verified"], false);
     assert!(got["fix"]["summary"].as_str().unwrap().contains("test_victim does not pass"), "{got:#}");
 }
+
+#[test]
+fn mending_one_of_two_polluters_cures_their_victim() {
+    let source = minitest("$used = 0", "$used += 1\n  end\n\n  def test_other\n    $used += 1", "$used < 2");
+    let (_, got) = victim_in("test/shop_test.rb", &source);
+    assert_eq!(got["fix"]["verified"], true, "{got:#}");
+}

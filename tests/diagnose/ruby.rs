@@ -6,6 +6,10 @@ use super::{cited, diagnose};
 use crate::support::Sandbox;
 
 fn diagnosis_of(body: &str, library: &str) -> Value {
+    diagnosis_with(&[], body, library)
+}
+
+fn diagnosis_with(flags: &[&str], body: &str, library: &str) -> Value {
     let test = format!(
         "require 'minitest/autorun'\nrequire 'date'\nrequire_relative '../lib/shop'\n\
          class ShopTest < Minitest::Test\n  def test_it\n    {body}\n  end\nend\n"
@@ -16,7 +20,13 @@ fn diagnosis_of(body: &str, library: &str) -> Value {
         ("CODEOWNERS", "lib/ @acme/shop\n"),
     ]);
     project.commit();
-    diagnose(&project, &["test/shop_test.rb:5"]).entry("test_it")
+    let got = diagnose(&project, &[&["test/shop_test.rb:5"], flags].concat()).entry("test_it");
+    let recorded = project.deflake(&["history", "--format", "json"]).entry("test_it");
+    assert_eq!(
+        (got["determinism"]["runs"].as_u64(), recorded["attempts"].as_array().unwrap().len()),
+        (Some(10), 10)
+    );
+    got
 }
 
 #[test]
@@ -49,4 +59,15 @@ fn a_file_from_an_earlier_run_is_data() {
     let got = diagnosis_of("refute File.exist?('lock'); File.write('lock', '')", "");
     assert_eq!(got["classification"], "DATA");
     assert!(cited(&got, "residue")["detail"].as_str().unwrap().contains("lock"));
+}
+
+#[test]
+fn a_failure_that_only_another_date_shows_is_data() {
+    // A new file's time is the real one, so this passes on whichever day it really runs.
+    let body = "refute((Date.today + 1).day == 1 && (Time.now - File.mtime(__FILE__)).abs > 3600)";
+    let got = diagnosis_with(&["--probe", "clock"], body, "");
+    assert_eq!(
+        (got["classification"].as_str(), got["determinism"]["failures"].as_u64()),
+        (Some("DATA"), Some(0))
+    );
 }

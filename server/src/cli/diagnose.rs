@@ -120,6 +120,8 @@ fn of_tests(project: &Project, targets: Vec<Target>, arguments: &Arguments) -> R
         budget: ruby.budget,
         seed: ruby.seed,
         probes: ruby.probe.clone(),
+        // Recorded below, once the history has been read without these runs.
+        unrecorded: true,
         settings: Settings { jobs: ruby.jobs.map(usize::from), cold: ruby.cold, ..Settings::default() },
         ..Request::default()
     };

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Fault, Patch};
 use crate::job::{Caller, Settings, Suite};
-use crate::model::{Cancel, Change, Outcome, Status, TestRef, Trial, Watch};
+use crate::model::{Cancel, Outcome, Status, TestRef, TestResult, Trial, Watch};
 use crate::project::outline::{Kind, Outline};
 use crate::project::{Project, Target};
 
@@ -67,7 +67,7 @@ pub fn choose(
         let shows = if replay.has_victim {
             outcome.results.last().is_some_and(|victim| victim.failure().is_some())
         } else {
-            leaks(&outcome).any(|change| change.state == *state)
+            leaks(fault, &outcome)
         };
         ensure!(shows, "the fault does not show in a scratch copy, even without the patch");
     }
@@ -113,14 +113,16 @@ fn judge(fault: &Fault, replay: &Replay, outcome: &Outcome) -> Result<()> {
         ensure!(passed, "with the patch, {} does not pass", result.test.name);
     }
     let state = &fault.leak.state;
-    ensure!(leaks(outcome).all(|change| change.state != *state), "with the patch, {state} still leaks");
+    ensure!(!leaks(fault, outcome), "with the patch, {state} still leaks");
     Ok(())
 }
 
-fn leaks(outcome: &Outcome) -> impl Iterator<Item = &Change> {
-    let of_tests = outcome.results.iter().flat_map(|result| &result.changes);
+/// Another test that leaks the same state has a patch of its own.
+fn leaks(fault: &Fault, outcome: &Outcome) -> bool {
+    let is_polluter = |result: &&TestResult| fault.polluter.is_none_or(|test| test.key == result.test.key);
+    let of_tests = outcome.results.iter().filter(is_polluter).flat_map(|result| &result.changes);
     let of_hooks = outcome.hook_changes.iter().map(|(_, change)| change);
-    of_tests.chain(of_hooks).filter(|change| !change.reset && !change.quiet)
+    of_tests.chain(of_hooks).any(|change| change.state == fault.leak.state && !change.reset && !change.quiet)
 }
 
 impl Bench<'_> {

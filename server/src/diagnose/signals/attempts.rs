@@ -36,10 +36,11 @@ fn determinism(case: &Case) -> Option<Signal> {
     let weight = if total > 1 { Weight::Pattern } else { Weight::Context };
     // A test that never passes is broken, on one side or the other.
     let classes: &[_] = if failures == total { &[Product, Test] } else { &[] };
-    let runs: IndexSet<_> = case.failures().map(|attempt| attempt.run.as_str()).take(3).collect();
-    let source = Vec::from_iter(runs).join("; ");
-    (failures > 0)
-        .then(|| Signal::new(&kinds::DETERMINISM, source, detail).weighing(weight, classes).about(TALLY))
+    // If only an experiment made it fail, the ordinary runs are the control.
+    let cited = case.attempts.iter().filter(|attempt| attempt.failed || failures == 0);
+    let runs: IndexSet<_> = cited.map(|attempt| attempt.run.as_str()).take(3).collect();
+    let signal = Signal::new(&kinds::DETERMINISM, Vec::from_iter(runs).join("; "), detail);
+    (total > 0).then(|| signal.weighing(weight, classes).about(TALLY))
 }
 
 fn pattern(case: &Case) -> Option<Signal> {

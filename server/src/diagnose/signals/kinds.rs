@@ -29,7 +29,7 @@ pub const LEAK: Kind = plain("leaked_state");
 pub const SINGLE_READ: Kind = plain("single_read");
 pub const STALE_VALUE: Kind = plain("stale_value");
 pub const BURST: Kind = plain("other_tests_failed_alike");
-pub const RANDOM_INPUT: Kind = plain("random_input");
+
 pub const UNEXPLAINED: Kind = plain("investigation");
 pub const CLIENT_ERROR: Kind = plain("http_4xx");
 
@@ -90,6 +90,8 @@ pub const SEED: Kind = leading(
     "seed",
     "Give the test fixed inputs, or make its assertion hold for every value that it can draw.",
 );
+
+pub const RANDOM_INPUT: Kind = Kind { name: "random_input", ..SEED };
 
 pub const CONNECTION: Kind = leading(
     "connection_failure",

@@ -13,8 +13,9 @@ use crate::model::{Cause, CauseKind};
 use crate::policy::globs::Globs;
 use crate::project::Project;
 
-static RANDOM: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\b(rand|Random|Faker|FFaker)\b|\.(sample|shuffle)\b").unwrap());
+static RANDOM: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\b(rand|random_number|Random|Faker|FFaker)\b|\.(sample|shuffle)\b").unwrap()
+});
 
 /// Adds the investigation's signals. A cause that an experiment proved leaves no room for guesses.
 pub fn with_findings(project: &Project, case: &Case, mut signals: Vec<Signal>) -> Vec<Signal> {
@@ -29,7 +30,12 @@ pub fn with_findings(project: &Project, case: &Case, mut signals: Vec<Signal>) -
         Signal::new(kind, source, &cause.summary).weighing(weight, class)
     };
     let has = |kind| signals.iter().any(|signal| signal.kind == kind && signal.is_lead());
-    let random_input = random_input(project, case).filter(|_| cause.kind == CauseKind::Seed);
+    let random_input = random_input(project, case).and_then(|signal| match cause.kind {
+        CauseKind::Seed => Some(signal.weighing(Weight::Support, &[Test])),
+        // No seed reaches SecureRandom.
+        CauseKind::Unknown if case.is_flaky() => Some(signal.weighing(Weight::Fair, &[Test]).or(&[Product])),
+        _ => None,
+    });
     let lead = match cause.kind {
         CauseKind::Polluter => found(&kinds::POLLUTER, Weight::Strong, &[Test]),
         CauseKind::LoadedFile => found(&kinds::LOADED_FILE, Weight::Strong, &[Test]),
@@ -75,7 +81,7 @@ fn random_input(project: &Project, case: &Case) -> Option<Signal> {
     let excerpt = Excerpt::of(project, case, failure);
     let line = excerpt.find(&RANDOM, u32::MAX)?;
     let detail = format!("the test draws its own input: {}", quote(excerpt.line(line)));
-    Some(Signal::new(&kinds::RANDOM_INPUT, excerpt.source(line), detail).weighing(Weight::Support, &[Test]))
+    Some(Signal::new(&kinds::RANDOM_INPUT, excerpt.source(line), detail))
 }
 
 /// An exception from the application's own code, with no other test to blame.
