@@ -54,6 +54,7 @@ const steps: Record<string, Step> = {
     await editor.lens("of 10 after settings_spec.rb:4").waitFor();
     await editor.page.locator(".squiggly-warning").waitFor({ state: "attached" });
     await editor.pick(">Notifications: Clear All Notifications");
+    await editor.page.keyboard.press("Control+B");
     await editor.page.keyboard.press("Control+Shift+M");
     await editor.page.locator(".markers-panel .monaco-list-row", { hasText: "Leak:" }).waitFor();
     await editor.page.locator(".statusbar-item", { hasText: "Deflake" }).waitFor({ state: "detached" });
@@ -75,12 +76,16 @@ const steps: Record<string, Step> = {
     await editor.pick("invoice_spec.rb");
     await editor.lens("after settings_spec.rb:4").click();
     await editor.activeTab("settings_spec.rb").waitFor();
-    await editor.page.locator(".statusbar-item", { hasText: "Ln 4, Col 1" }).waitFor();
+    await editor.page.locator(".statusbar-item", { hasText: "Ln 4, Col 3" }).waitFor();
   },
 
   "the verified patch is a quick fix": async (editor) => {
     await editor.lens("leaks Shop.@currency").waitFor();
-    await editor.pick(">Auto Fix");
+    const fix = editor.page.locator(".action-widget .monaco-list-row", { hasText: "(verified)" });
+    await waitUntil("the fix is verified", () => read(".deflake/findings.json").includes('"edits"'));
+    await editor.page.keyboard.press("Control+Period");
+    await fix.waitFor();
+    await editor.page.keyboard.press("Enter");
     await editor.page.locator(".tab.active.dirty").waitFor();
     await editor.lens("(out of date)").waitFor();
     await editor.pick(">File: Revert File");

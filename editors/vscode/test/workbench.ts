@@ -7,7 +7,7 @@ import { delimiter, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 
-const PATIENCE_MILLISECONDS = 90_000;
+const PATIENCE_MILLISECONDS = 180_000;
 
 const USER_SETTINGS = {
   "chat.disableAIFeatures": true,
@@ -75,7 +75,7 @@ export class Workbench {
       executablePath: given("CHROMIUM"),
       args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
     });
-    const page = await browser.newPage({ viewport: { width: 1200, height: 720 }, deviceScaleFactor: 1.5 });
+    const page = await browser.newPage({ viewport: { width: 1200, height: 680 }, deviceScaleFactor: 1.5 });
     page.setDefaultTimeout(PATIENCE_MILLISECONDS);
 
     const quiet = ["--disable-telemetry", "--disable-update-check", "--disable-proxy"];

@@ -59,9 +59,8 @@ impl Editor {
         }
     }
 
-    pub fn show(&self, uri: Url, line: u32) {
+    pub fn show(&self, Location { uri, range: Range { start, .. } }: Location) {
         if self.can(|it| Some(it.window.as_ref()?.show_document.as_ref()?.support)) {
-            let start = Position::new(line.saturating_sub(1), 0);
             let selection = Some(Range::new(start, start));
             self.request::<ShowDocument>(ShowDocumentParams {
                 uri,
@@ -71,7 +70,7 @@ impl Editor {
             });
         } else {
             let path = uri.to_file_path().unwrap_or_default();
-            self.tell(MessageType::INFO, &format!("See {}:{line}", path.display()));
+            self.tell(MessageType::INFO, &format!("See {}:{}", path.display(), start.line + 1));
         }
     }
 

@@ -33,8 +33,9 @@ pub fn of(session: &Session, file: &File) -> Vec<CodeLens> {
             continue;
         }
         lenses.push((top, commands::run(&run_title(item), &file.uri, line, false)));
-        let group_speaks_for_file = item.is_none() && items[0].first_line == 1;
-        if item.is_none_or(|item| item.kind == Kind::Group) && !group_speaks_for_file {
+        // The summary of a group that is the whole file would only repeat the file's.
+        let is_whole_file = |group: &Item| items.iter().all(|other| group.bytes.contains(&other.bytes.start));
+        if item.is_none_or(|item| item.kind == Kind::Group && !is_whole_file(item)) {
             lenses.extend(summary(file, item, &notes).into_iter().map(|command| (top, command)));
         }
     }
@@ -87,8 +88,8 @@ fn summary(file: &File, group: Option<&Item>, notes: &[Note]) -> Vec<Command> {
         line,
         against_suite,
     );
-    let outermost = group.is_none_or(|group| group.first_line == 1);
-    let next =
-        (outermost && !against_suite).then(|| commands::run(commands::WHOLE_SUITE, &file.uri, line, true));
+
+    let next = (group.is_none() && !against_suite)
+        .then(|| commands::run(commands::WHOLE_SUITE, &file.uri, line, true));
     [verdict].into_iter().chain(next).collect()
 }

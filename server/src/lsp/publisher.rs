@@ -3,24 +3,29 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use camino::Utf8PathBuf;
 use lsp_types::{Diagnostic, MessageType, Url};
 
 use super::server::Session;
-use super::{lenses, notes};
+use super::{commands, lenses, notes};
 
 /// How soon a finding from the command line shows.
 const POLL: Duration = Duration::from_secs(1);
 /// Bounds the work and the traffic while the user types or a job reports.
 const PAUSE: Duration = Duration::from_millis(100);
+/// VS Code fetches lenses only after a lull in the refreshes, so faster ones would show no progress at all.
+const PROGRESS_EVERY: Duration = Duration::from_millis(800);
 
 /// What the editor was last told.
 #[derive(Default)]
 struct Published {
     diagnostics: BTreeMap<Url, Vec<Diagnostic>>,
-    lens_titles: BTreeMap<Utf8PathBuf, Vec<String>>,
+    settled_titles: Vec<String>,
+    running_titles: Vec<String>,
+    refreshed_at: Option<Instant>,
+    /// Neovim drops a refresh that comes while it is fetching lenses, so the last one is sent twice.
+    owes_repeat: bool,
     problems: BTreeSet<String>,
 }
 
@@ -29,7 +34,10 @@ pub async fn keep_in_step(session: Arc<Session>) {
     loop {
         let working = Arc::clone(&session);
         let pass = tokio::task::spawn_blocking(move || {
-            let _ = catch_unwind(AssertUnwindSafe(|| published.update(&working)));
+            let _ = catch_unwind(AssertUnwindSafe(|| {
+                published.update_diagnostics(&working);
+                published.update_lenses(&working);
+            }));
             published
         });
         let Ok(updated) = pass.await else { return };
@@ -40,7 +48,7 @@ pub async fn keep_in_step(session: Arc<Session>) {
 }
 
 impl Published {
-    fn update(&mut self, session: &Session) {
+    fn update_diagnostics(&mut self, session: &Session) {
         let Session { workspace, editor, .. } = session;
         let mut diagnostics = BTreeMap::<Url, Vec<Diagnostic>>::new();
         let mut problems = BTreeSet::from_iter(workspace.histories.problems());
@@ -65,15 +73,21 @@ impl Published {
 
         problems.difference(&self.problems).for_each(|problem| editor.tell(MessageType::WARNING, problem));
         self.problems = problems;
+    }
 
-        let titles = |path: Utf8PathBuf| {
-            let lenses = lenses::of(session, &workspace.file(&path)?);
-            Some((path, lenses.into_iter().filter_map(|lens| Some(lens.command?.title)).collect()))
-        };
-        let lens_titles = workspace.open_paths().into_iter().filter_map(titles).collect();
-        if lens_titles != self.lens_titles {
-            editor.refresh_lenses();
-            self.lens_titles = lens_titles;
+    fn update_lenses(&mut self, session: &Session) {
+        let files =
+            session.workspace.open_paths().into_iter().filter_map(|path| session.workspace.file(&path));
+        let lenses = files.flat_map(|file| lenses::of(session, &file)).filter_map(|lens| lens.command);
+        let (running, settled): (Vec<_>, Vec<_>) = lenses.partition(|lens| lens.command == commands::CANCEL);
+        let [running, settled] =
+            [running, settled].map(|all| all.into_iter().map(|lens| lens.title).collect());
+        let changed = settled != self.settled_titles || running != self.running_titles;
+        let due = self.refreshed_at.is_none_or(|time| time.elapsed() >= PROGRESS_EVERY);
+        if settled != self.settled_titles || due && (changed || self.owes_repeat) {
+            session.editor.refresh_lenses();
+            (self.settled_titles, self.running_titles) = (settled, running);
+            (self.refreshed_at, self.owes_repeat) = (Some(Instant::now()), changed);
         }
     }
 }

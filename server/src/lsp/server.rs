@@ -175,7 +175,11 @@ impl LanguageServer for Backend {
             }
             commands::SHOW => {
                 let commands::Show { uri, line } = argument(&params)?;
-                session.editor.show(uri, line);
+                let file = session
+                    .workspace
+                    .file_at(&uri)
+                    .ok_or_else(|| Error::invalid_params(format!("cannot read {uri}")))?;
+                session.editor.show(file.location(line));
             }
             other => return Err(Error::invalid_params(format!("deflake has no command {other:?}"))),
         }
@@ -200,7 +204,10 @@ fn capabilities() -> ServerCapabilities {
         text_document_sync: Some(TextDocumentSyncKind::FULL.into()),
         code_lens_provider: Some(CodeLensOptions { resolve_provider: Some(false) }),
         hover_provider: Some(true.into()),
-        code_action_provider: Some(true.into()),
+        code_action_provider: Some(CodeActionProviderCapability::Options(CodeActionOptions {
+            code_action_kinds: Some(vec![CodeActionKind::EMPTY, CodeActionKind::QUICKFIX]),
+            ..CodeActionOptions::default()
+        })),
         execute_command_provider: Some(ExecuteCommandOptions {
             commands: [commands::RUN, commands::CANCEL, commands::SHOW].map(String::from).into(),
             ..ExecuteCommandOptions::default()

@@ -26,6 +26,6 @@ fn note(page: &Page, test: &KnownTest, flakiness: &Flakiness) -> Option<Note> {
         format!("It last failed on {}{since}.", super::local_time(at))
     }));
     // It was flaky among all the tests, so that is where to look.
-    let lenses = vec![commands::run(&title, &page.file.uri, Some(line), true)];
+    let lenses = vec![commands::run(&format!("history: {title}"), &page.file.uri, Some(line), true)];
     Some(Note { topic: Topic::History, line, current: true, lenses, hover, ..Note::default() })
 }

@@ -153,19 +153,30 @@ fn message(stored: &StoredVerdict, suspects: &[Suspect]) -> String {
 }
 
 fn hover(stored: &StoredVerdict, suspects: &[Suspect]) -> Vec<String> {
-    let mut facts = vec![format!("- With the other tests: {}", rate(stored.runs))];
-    facts.extend(stored.isolated_runs.map(|alone| format!("- Alone: {}", rate(alone))));
+    // VS Code shows about ten lines before it scrolls, so the command comes before the errors.
+    let (Rate { failures, total, .. }, (low, high)) = (stored.runs, stored.runs.interval());
+    let alone = stored
+        .isolated_runs
+        .map(|it| format!("; alone, {} of {}", it.failures, it.total))
+        .unwrap_or_default();
+    let likely = format!("likely rate {:.0}–{:.0}%", low * 100.0, high * 100.0);
+    let mut facts = vec![format!(
+        "**deflake: {}.** {failures} of {total} failed ({likely}){alone}",
+        stored.verdict.words()
+    )];
     for Suspect { name, at } in suspects {
-        facts.push(format!("- {}: {} at {}", role(stored), markdown::code(name), at.link()));
+        facts.push(format!("{}: {} at {}", role(stored), markdown::code(name), at.link()));
     }
     let cause = stored.cause.as_ref();
     let state = cause.and_then(|cause| cause.state.as_deref());
     facts.extend(
-        state.map(|state| format!("- State: {} (putting it back cures this test)", markdown::code(state))),
+        state.map(|state| format!("State: {} (putting it back cures this test)", markdown::code(state))),
     );
 
-    let mut paragraphs = vec![format!("**deflake: {}**", stored.verdict.words()), facts.join("\n")];
+    let mut paragraphs = vec![facts.join("  \n")];
     paragraphs.extend(cause.filter(|_| suspects.is_empty()).map(|cause| markdown::prose(&cause.summary)));
+    let command = cause.and_then(|cause| cause.command.as_deref());
+    paragraphs.extend(command.map(|command| format!("Reproduce:\n{}", markdown::block("sh", command))));
     for error in &stored.errors {
         let seeds: Vec<_> = error.seeds.iter().take(MAX_SEEDS).map(u32::to_string).collect();
         let more = if error.seeds.len() > MAX_SEEDS { ", …" } else { "" };
@@ -178,18 +189,6 @@ fn hover(stored: &StoredVerdict, suspects: &[Suspect]) -> Vec<String> {
         };
         paragraphs.push(format!("{heading}\n{}", markdown::block("text", &lines.join("\n"))));
     }
-    let command = cause.and_then(|cause| cause.command.as_deref());
-    paragraphs.extend(command.map(|command| format!("Reproduce:\n{}", markdown::block("sh", command))));
-    paragraphs
-}
 
-fn rate(rate: Rate) -> String {
-    let (low, high) = rate.interval();
-    format!(
-        "{} of {} failed (likely rate {:.0}–{:.0}%)",
-        rate.failures,
-        rate.total,
-        low * 100.0,
-        high * 100.0
-    )
+    paragraphs
 }
