@@ -80,6 +80,37 @@ fn a_group_reports_its_own_tests_in_both_frameworks() {
 }
 
 #[test]
+fn a_declaration_of_several_lines_runs_its_own_test() {
+    let spec = "require 'minitest/autorun'\ndescribe 'A' do\n  it('fails') { flunk }\n  it 'has a long ' \\\n     'name' do\n    pass\n  end\nend\n";
+    let sandbox = Sandbox::new(&[("test/a_test.rb", spec)]);
+    let mut client = Client::start(&sandbox);
+    client.click("test/a_test.rb", 4, "Deflake this test");
+    assert!(text(&client.message("a_test.rb:4: ")["message"]).contains("clean in 10 runs"));
+    client.lens("test/a_test.rb", 4, "stable");
+}
+
+#[test]
+fn hooks_answer_for_their_own_leaks_and_errors() {
+    let spec = "describe 'Dark' do
+  before(:context) { $theme = :dark }
+  after(:context) { raise 'no cleanup' }
+  it('is dark') {}
+end
+describe('Light') { it('is light') { expect($theme).to be_nil } }
+";
+    let sandbox = Sandbox::new(&[("spec/a_spec.rb", &spec.replace("raise 'no cleanup'", ""))]);
+    let (mut client, file) = (Client::start(&sandbox), "spec/a_spec.rb");
+    client.click(file, 1, "Deflake this file");
+    client.diagnostic(file, 6, "order_dependent", "a group hook around Dark is dark");
+    client.diagnostic(file, 2, "leak", "$theme");
+
+    sandbox.write(file, spec.replace("$theme = :dark", ""));
+    client.click(file, 1, "Deflake this file");
+    client.diagnostic(file, 3, "failed", "no cleanup");
+    assert_eq!(client.diagnostics(file).len(), 1);
+}
+
+#[test]
 fn code_actions_offer_what_the_lenses_do() {
     let sandbox = shop();
     let mut client = Client::start(&sandbox);

@@ -128,10 +128,20 @@ impl Files<'_> {
             let culprits = finding.culprits.as_ref();
             let tests =
                 culprits.map(|it| &it.tests).filter(|tests| !tests.is_empty()).unwrap_or(&cause.tests);
+            let mut blamed = |test: &Test| {
+                let stored = self.test(test);
+                let by_hook = culprits.is_some_and(|it| it.group_wide.iter().any(|hooked| **hooked == *test));
+                if by_hook {
+                    StoredTest { name: format!("a group hook around {}", stored.name), ..stored }
+                } else {
+                    stored
+                }
+            };
+            let tests = tests.iter().map(|test| blamed(test)).collect();
             StoredCause {
                 kind: cause.kind,
                 summary: cause.summary.clone(),
-                tests: tests.iter().map(|test| self.test(test)).collect(),
+                tests,
                 files: cause
                     .files
                     .iter()

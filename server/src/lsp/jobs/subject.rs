@@ -83,13 +83,15 @@ fn focus_lines(framework: Framework, source: &Source, line: u32) -> Vec<Option<u
     let Some(item) = outline.at_line(line).filter(|item| item.first_line == line) else {
         return vec![Some(line)];
     };
-    if item.kind == Kind::Test || framework == Framework::Rspec {
+    if framework == Framework::Rspec {
         return vec![Some(line)];
     }
-    // Minitest has no focus for a group, so each of its tests is named.
+    // Minitest has no focus for a group, so each of its tests is named. It knows a test by the line of
+    // its `do`, which may come after the first line, and never after the last.
     let inside = outline.tests().filter(|test| outline.lineage(test).any(|outer| outer == item));
-    let lines: Vec<_> = inside.map(|test| Some(test.first_line)).collect();
-    if lines.is_empty() || lines.len() == outline.tests().count() { vec![None] } else { lines }
+    let lines: Vec<_> = inside.map(|test| Some(test.last_line)).collect();
+    let is_whole_file = item.kind != Kind::Test && lines.len() == outline.tests().count();
+    if lines.is_empty() || is_whole_file { vec![None] } else { lines }
 }
 
 /// The file's own folder of tests and, in an engine or a pack, the application's as well.

@@ -9,6 +9,7 @@ use crate::model::{CauseKind, Rate, Verdict};
 use crate::text;
 
 const MAX_SEEDS: usize = 5;
+const MAX_INLINE_ERROR_CHARS: usize = 200;
 const MAX_ERROR_LINES: usize = 12;
 
 /// A test or a file that the verdict names.
@@ -109,8 +110,12 @@ fn title(stored: &StoredVerdict, suspects: &[Suspect]) -> String {
     };
     match (stored.verdict, kind(stored)) {
         _ if !stored.complete && suspects.is_empty() => format!("{fails}, stopped early"),
+        _ if stored.test.is_outside() => format!("{fails} outside of any test"),
         (Verdict::NotRun, _) => Verdict::NotRun.words().into(),
-        (_, CauseKind::LoadedFile) => format!("{fails} once {} is loaded", named.replace(":1", "")),
+        (_, CauseKind::LoadedFile) => {
+            let files: Vec<_> = suspects.iter().map(|file| file.at.short.trim_end_matches(":1")).collect();
+            format!("{fails} after loading {}", files.join(" and "))
+        }
         (_, CauseKind::NeedsSetter) => format!("{fails}, passes only after {named}"),
         (_, CauseKind::Residue) => format!("{fails} on what an earlier run left"),
         (_, CauseKind::Clock) => "fails at some dates or in some zones".into(),
@@ -140,8 +145,10 @@ fn message(stored: &StoredVerdict, suspects: &[Suspect]) -> String {
             format!("{rate}, and passes only after {named}{through}")
         }
         _ if stored.test.is_outside() => {
-            let error = stored.errors.first().and_then(|error| error.message.trim().lines().next());
-            format!("{rate} outside of any test: {}", error.unwrap_or("the process failed"))
+            let error = stored.errors.first().map_or("the process failed", |error| &error.message);
+            let error = text::inert_lines(error).collect::<Vec<_>>().join(" ");
+            let error = error.split_whitespace().collect::<Vec<_>>().join(" ");
+            format!("{rate} outside of any test: {}", text::shortened(&error, MAX_INLINE_ERROR_CHARS))
         }
         _ => {
             let summary =
