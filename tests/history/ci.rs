@@ -138,6 +138,9 @@ fn a_broken_build_never_turns_green() {
         assert_eq!(ran.status.code(), Some(2), "{source}: {ran:?}");
         sandbox.deflake(&["ci", "--report", "junit.xml"]).exits(2);
     }
+    let test = "require 'minitest/autorun'\ndescribe('Shop') { it('adds') { } }";
+    let cut_short = [("test/a_test.rb", test), ("test/b_test.rb", "exit 0"), ("test/c_test.rb", test)];
+    Sandbox::new(&cut_short).deflake(&["ci"]).exits(2).says("test/b_test.rb");
     rspec(&[]).deflake(&["ci"]).exits(2);
     rspec(&[]).deflake(&["ci", "--shard", "2/2"]).exits(2);
 }
