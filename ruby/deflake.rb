@@ -19,5 +19,5 @@ module Deflake
   end
 end
 
-%w[real channel plan project loading leaks boot_hazards facts watchdog recorder trial worker for_minitest for_rspec]
-  .each { |part| require_relative "deflake/#{part}" }
+%w[real channel plan project loading leaks boot_hazards code_cache facts watchdog recorder trial worker for_minitest
+   for_rspec].each { |part| require_relative "deflake/#{part}" }

@@ -50,9 +50,14 @@ module Deflake
         nil
       end
 
+      # The same, remembered once it is found.
+      def library(path) = @libraries[path] ||= loaded(path)
+
       # Valid UTF-8 whatever the locale and the bytes.
       def text(value)
         string = value.to_s
+        return string if string.encoding == Encoding::UTF_8 && string.valid_encoding? && !string.include?("\0")
+
         string = string.encode(Encoding::UTF_8, invalid: :replace, undef: :replace) unless readable_as_utf8?(string)
         String.new(string, encoding: Encoding::UTF_8).scrub.tr("\0", "\uFFFD")
       end
@@ -71,5 +76,6 @@ module Deflake
     end
 
     @paths = {}
+    @libraries = {}
   end
 end

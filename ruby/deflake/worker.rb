@@ -6,6 +6,7 @@ module Deflake
   class Worker
     def initialize(folder, framework)
       @plan_path = "#{folder}/plan"
+      @folder = folder
       @lease = "#{folder}/settings"
       @framework = framework
       @settings = Deflake.settings
@@ -25,9 +26,12 @@ module Deflake
 
     # Returns only in a fork, which then ends as a script does, so that `at_exit` hooks run in their usual order.
     def serve
+      # Registered before any other such hook, this runs last.
+      at_exit { skip_teardown if Real.pid == @fork }
       hazards = BootHazards.new
       boot(hazards)
       plan = fork_for_each_plan
+      @fork = Real.pid
       Channel.claim
       Process.setpgid(0, 0)
       guard
@@ -40,8 +44,11 @@ module Deflake
       reasons << "this Ruby cannot fork" unless Process.respond_to?(:fork)
       Leaks.prepare if reasons.empty? && @settings[:watch]
       Facts.database_pools.each(&:disconnect!)
+      CodeCache.start("#{@folder}/loaded")
       [$stdout, $stderr].each(&:flush)
+      # Old objects are not marked again, so forks copy fewer pages.
       GC.start
+      2.times { GC.start(full_mark: false) }
       Channel.emit(:booted, hazards: reasons, files: Loading.files | $LOADED_FEATURES.grep(%r{\A/}), versions: Facts.versions)
     rescue Exception # rubocop:disable Lint/RescueException -- A cold start will meet it again and report it.
       Real.exit!(1)
@@ -60,9 +67,23 @@ module Deflake
         status = Process.wait2(child).last
         end_group(child)
         Channel.emit(:exited, code: status.exitstatus, signal: status.termsig)
+        CodeCache.learn
       end
     rescue Exception # rubocop:disable Lint/RescueException -- A normal exit would run the tests once more.
       Real.exit!(1)
+    end
+
+    # Ruby would now free the whole heap, and so copy every page of it. Only Tempfile has work to do then.
+    def skip_teardown
+      status = $!.nil? ? 0 : (SystemExit === $! && $!.status)
+      return if !status || Real.loaded("Tempfile")&.then { |tempfile| ObjectSpace.each_object(tempfile).any? }
+
+      ObjectSpace.each_object(IO) do |io|
+        io.flush unless io.closed?
+      rescue StandardError
+        nil
+      end
+      Real.exit!(status)
     end
 
     def await_plan

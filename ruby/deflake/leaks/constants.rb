@@ -4,7 +4,29 @@ module Deflake
   module Leaks
     # Constants of the project's modules and of the top level: set, removed, or changed in place.
     class Constants < ModuleDetector
-      def parts = [part_of(Object)] | super
+      # Ruby 3.1 counts the changes to constants itself. Later ones announce them.
+      COUNTS = defined?(RubyVM) && RubyVM.stat.key?(:global_constant_state) && RubyVM.method(:stat)
+
+      # Prepended to Module.
+      module Hooks
+        private
+
+        def const_added(name) = super.tap { Constants.changed }
+        def remove_const(name) = super.tap { Constants.changed }
+      end
+
+      @changes = 0
+
+      class << self
+        def edition = COUNTS ? COUNTS.call(:global_constant_state) : @changes
+        def changed = @changes += 1
+      end
+
+      def parts
+        Module.prepend(Hooks) unless COUNTS
+        Constants.changed
+        [part_of(Object)] | super
+      end
 
       private
 
@@ -13,6 +35,8 @@ module Deflake
       # The constants of one module.
       class OfModule < Detector
         Known = Struct.new(:state, :file, :value, :print, :mutable)
+        FIXED = [Module, Numeric, Symbol, Regexp].freeze
+        SAME = BasicObject.instance_method(:equal?)
 
         def initialize(mod, prefix)
           super()
@@ -22,18 +46,25 @@ module Deflake
           @loaded = {}
         end
 
+        # While no constant anywhere is set or removed, only changes in place are left to look for.
         def snapshot
           @files_before = @files_now
           @files_now = Loading.files.size
-          Real::CONSTANTS_OF.bind_call(@mod, false).each_with_object({}) do |name, found|
-            known = look_up(name)
-            found[known.state] = known.print if known
-          end
+          edition = Constants.edition
+          return @prints if edition == @edition && @mutable.all? { |known| known.print == Fingerprint.of(known.value) }
+
+          all = Real::CONSTANTS_OF.bind_call(@mod, false).filter_map { |name| look_up(name) }
+          @edition = edition
+          @mutable = all.select { |known| known.mutable && !FIXED.any? { |fixed| fixed === known.value } }
+          @prints = all.to_h { |known| [known.state, known.print] }
         end
 
         def owns?(state) = state.start_with?(@prefix) && state.delete_prefix(@prefix).match?(/\A[[:upper:]][[:word:]]*\z/)
 
-        def read(state) = defined_here?(name = name_of(state)) ? look_up(name)&.print : nil
+        def read(state)
+          @edition = nil
+          look_up(name_of(state))&.print if defined_here?(name_of(state))
+        end
 
         def keep(state)
           name = name_of(state)
@@ -74,7 +105,7 @@ module Deflake
 
           value = Real::CONSTANT_OF.bind_call(@mod, name, false)
           known = @known[name]
-          return @known[name] = learn(name, value) unless known && Fingerprint.identity(value) == known.value
+          return @known[name] = learn(name, value) unless known && SAME.bind_call(value, known.value)
 
           known.print = Fingerprint.of(value) if known.mutable
           known
@@ -88,7 +119,7 @@ module Deflake
           mutable = @known.key?(name) ? @known[name].mutable : !file.nil?
           Loading.adopt(value, file) if file && Module === value && !Loading.modules.key?(value) && own?(value)
           print = mutable ? Fingerprint.of(value) : Fingerprint.identity(value)
-          Known.new("#{@prefix}#{Real.text(name)}", file, Fingerprint.identity(value), print, mutable)
+          Known.new("#{@prefix}#{Real.text(name)}", file, value, print, mutable)
         end
 
         def own?(mod) = State::SourceNames.own?(mod)

@@ -28,7 +28,7 @@ module Deflake
       end
 
       def snapshot
-        @folders.dup.each { |folder| refresh(folder) }
+        @folders.each { |folder| refresh(folder) }
         @present.dup
       end
 

@@ -20,7 +20,7 @@ module Deflake
         all = Real.global_variables
         @names = (all - RUBYS_OWN).map { |name| Real.text(name) }.grep(/\A\$[[:alpha:]_]/) unless all.size == @count
         @count = all.size
-        @names.to_h { |name| [name, read(name)] }.compact
+        @names.empty? ? NOTHING : @names.to_h { |name| [name, read(name)] }.compact
       end
 
       def owns?(state) = state.match?(/\A\$[[:word:]]+\z/) && !RUBYS_OWN.include?(state.to_sym)

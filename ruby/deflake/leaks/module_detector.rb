@@ -5,7 +5,7 @@ module Deflake
     # A detector with one part for each of the project's modules.
     class ModuleDetector < Detector
       def self.test_class?(mod)
-        %w[Minitest::Runnable RSpec::Core::ExampleGroup].any? { |name| Real.loaded(name)&.then { |base| base >= mod } }
+        %w[Minitest::Runnable RSpec::Core::ExampleGroup].any? { |name| Real.library(name)&.then { |base| base >= mod } }
       end
 
       def initialize
@@ -15,9 +15,13 @@ module Deflake
 
       def prepare = parts.each(&:snapshot)
 
-      def parts = Loading.modules.keys.filter_map { |mod| part_of(mod) unless ModuleDetector.test_class?(mod) }
+      def parts
+        State::SourceNames.refresh
+        Loading.modules.keys.filter_map { |mod| @parts[mod] || (part_of(mod) unless ModuleDetector.test_class?(mod)) }
+      end
 
       def adopt(mod)
+        State::SourceNames.refresh
         State::SourceNames.forget(mod)
         ModuleDetector.test_class?(mod) ? [] : [part_of(mod)].compact
       end

@@ -17,6 +17,8 @@ module Deflake
       # The variables of one module.
       class OfModule < Detector
         SINGLETON = :@singleton__instance__
+        PREFIXES = { "@@" => :class, "@" => :own, "instance." => :singleton }.freeze
+        SORTS = Hash.new { |sorts, slot| sorts[slot] = PREFIXES.find { |prefix, _| slot.start_with?(prefix) }&.last }
         GUARDED = /\|\||\bdefined\?|\bunless\b|\bif\b|\bnil\?/
 
         def initialize(mod, name)
@@ -27,12 +29,12 @@ module Deflake
         end
 
         def snapshot
-          found = {}
+          found = nil
           slots.each do |slot|
-            print = print_of(get(slot))
-            found[@states[slot]] = print if print
+            value = get(slot)
+            (found ||= {})[@states[slot]] = Fingerprint.of(value) unless nil.equal?(value)
           end
-          found
+          found || NOTHING
         end
 
         def owns?(state)
@@ -72,30 +74,37 @@ module Deflake
 
         def slot_of(state) = state.delete_prefix(@prefix).to_sym
 
+        # Only class variables can appear without their name being known.
         def slots
-          names = SourceNames.variables(@mod)
-          forced = SourceNames.forced
-          present = Real::VARIABLES_OF.bind_call(@mod)
-          slots = (names & present) | (forced & present)
-          slots.concat(@mod.class_variables(false)) if SourceNames.class_variables?(@mod) || forced.any?
-          slots.concat(SourceNames.attributes(@mod))
-          singleton ? slots.concat((names | forced).map { |name| :"instance.#{name}" }) : slots
+          learn_slots unless @edition == SourceNames.edition
+          @class_variables ? @slots + @mod.class_variables(false) : @slots
+        end
+
+        def learn_slots
+          forced_class_variables, forced = SourceNames.forced.partition { |name| name.start_with?("@@") }
+          names = SourceNames.variables(@mod) | forced
+          names += names.map { |name| :"instance.#{name}" } if Real.loaded("Singleton")&.then { |base| base > @mod }
+          @slots = names + SourceNames.attributes(@mod)
+          @class_variables = SourceNames.class_variables?(@mod) || forced_class_variables.any?
+          @edition = SourceNames.edition
         end
 
         def singleton = Real::VARIABLE_OF.bind_call(@mod, SINGLETON)
 
         def get(slot)
-          if slot.start_with?("@@") then (@mod.class_variable_get(slot) if @mod.class_variable_defined?(slot))
-          elsif slot.start_with?("@") then Real::VARIABLE_OF.bind_call(@mod, slot)
-          elsif slot.start_with?("instance.") then singleton && Real::VARIABLE_OF.bind_call(singleton, slot[9..])
+          case SORTS[slot]
+          when :own then Real::VARIABLE_OF.bind_call(@mod, slot)
+          when :class then @mod.class_variable_get(slot) if @mod.class_variable_defined?(slot)
+          when :singleton then singleton && Real::VARIABLE_OF.bind_call(singleton, slot[9..])
           else attribute(slot)
           end
         end
 
         def set(slot, value)
-          if slot.start_with?("@@") then @mod.class_variable_set(slot, value)
-          elsif slot.start_with?("@") then set_variable(@mod, slot, value)
-          elsif slot.start_with?("instance.") then set_variable(singleton, slot[9..], value)
+          case SORTS[slot]
+          when :own then set_variable(@mod, slot, value)
+          when :class then @mod.class_variable_set(slot, value)
+          when :singleton then set_variable(singleton, slot[9..], value)
           else @mod.public_send(:"#{slot}=", nil.equal?(value) ? inherited_attribute(slot) : value)
           end
         end

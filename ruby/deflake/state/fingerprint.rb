@@ -16,9 +16,13 @@ module Deflake
           case value
           when nil, true, false, Integer, Symbol, Float, String then value.hash
           when Module then identity(value)
+          when Array then of_each(value, depth).push(value.size).hash
           else
             parts = parts_of(value) || own_variables(value) or return leaf(value)
-            combine(value, parts.size, depth.zero? ? [] : parts.first(ITEMS).map { |part| of(part, depth - 1) })
+            return combine(value, parts.size, []) if depth <= 0
+
+            # Pairs of a name and a value are no level of their own.
+            combine(value, parts.size, of_each(parts, set?(value) ? depth : depth + 1))
           end
         end
 
@@ -40,6 +44,12 @@ module Deflake
         def set?(value) = instance_of_library?(value, "Set")
 
         private
+
+        def of_each(parts, depth)
+          return [] if depth <= 0
+
+          (parts.size > ITEMS ? parts.first(ITEMS) : parts).map { |part| of(part, depth - 1) }
+        end
 
         def whole_object(value, path)
           return value.string.hash if instance_of_library?(value, "StringIO")
@@ -96,7 +106,7 @@ module Deflake
         end
 
         def instance_of_library?(value, name)
-          klass = Real.loaded(name)
+          klass = Real.library(name)
           Module === klass && klass === value
         end
       end

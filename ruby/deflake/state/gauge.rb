@@ -10,22 +10,31 @@ module Deflake
 
       def initialize(detector)
         @detector = detector
-        @first = @marked = @latest = guarded { detector.snapshot }
+        @built_in = Leaks::Detector === detector
+        @first = @marked = @latest = detector.snapshot
+      rescue Exception => e # rubocop:disable Lint/RescueException
+        broke(e)
       end
 
-      # What changed since the last poll.
+      # What changed since the last poll. This runs for every module after every test.
       def poll
-        guarded do
-          before = @latest
-          @latest = @detector.snapshot
-          @first ||= @latest
-          changes_since(before)
-        end || NOTHING
+        before = @latest
+        @latest = @detector.snapshot
+        return NOTHING if @built_in && (before.equal?(@latest) || before == @latest)
+
+        @first ||= @latest
+        changes_since(before)
+      rescue Exception => e # rubocop:disable Lint/RescueException -- Mocks raise subclasses of Exception itself.
+        broke(e)
       end
 
       def mark = @marked = @latest
 
-      def since_mark = guarded { changes_since(@marked) } || NOTHING
+      def since_mark
+        changes_since(@marked)
+      rescue Exception => e # rubocop:disable Lint/RescueException
+        broke(e)
+      end
 
       # Tells whether a project's own detector would now give this message.
       def reader(message)
@@ -33,7 +42,7 @@ module Deflake
         -> { before && Array(@detector.diff(before, @detector.snapshot)).map(&:to_s).include?(message) }
       end
 
-      def built_in? = Leaks::Detector === @detector
+      def built_in? = @built_in
 
       private
 
@@ -50,13 +59,11 @@ module Deflake
       def back_at_first? = @first == @latest
 
       # A detector that breaks must not change a test's result. A project is told of its own.
-      def guarded
-        yield
-      rescue NoMemoryError, SignalException, SystemExit
-        raise
-      rescue Exception => e # rubocop:disable Lint/RescueException -- Mocks raise subclasses of Exception itself.
-        Channel.emit(:note, text: "the leak detector #{@detector.class} failed: #{e.class}") unless built_in?
-        nil
+      def broke(error)
+        raise error if [NoMemoryError, SignalException, SystemExit].any? { |fatal| fatal === error }
+
+        Channel.emit(:note, text: "the leak detector #{@detector.class} failed: #{error.class}") unless built_in?
+        NOTHING
       end
     end
   end

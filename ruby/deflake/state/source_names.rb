@@ -12,6 +12,7 @@ module Deflake
       @own = {}.compare_by_identity
       @forced = []
       @scanned = 0
+      @edition = 0
 
       class << self
         # Defined by the project, and not only reopened by it.
@@ -29,10 +30,18 @@ module Deflake
         def class_variables?(mod) = of(mod).class_variables
 
         # Variables that tests set from outside, on any module.
-        def forced
-          Loading.files.drop(@scanned).each { |file| @forced |= in_file(file).forced if Project.test_side?(file) }
+        attr_reader :forced
+        # Changes whenever the names of some module may have.
+        attr_reader :edition
+
+        # Takes in the files that were loaded since the last call.
+        def refresh
+          return if @scanned == Loading.files.size
+
+          more = Loading.files.drop(@scanned).flat_map { |file| Project.test_side?(file) ? in_file(file).forced : [] }
+          @edition += 1 unless (more - @forced).empty?
+          @forced |= more
           @scanned = Loading.files.size
-          @forced
         end
 
         def thread_key?(key)
@@ -40,7 +49,9 @@ module Deflake
           Loading.files.any? { |file| in_file(file).thread_source&.match?(pattern) }
         end
 
-        def forget(mod) = @by_module.delete(mod)
+        def forget(mod)
+          @edition += 1 if @by_module.delete(mod)
+        end
 
         private
 

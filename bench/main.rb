@@ -1,0 +1,110 @@
+# frozen_string_literal: true
+
+require_relative "editor"
+require_relative "projects"
+require_relative "stopwatch"
+
+# Each benchmark times deflake and a peer in turn, checks that both gave the right answer, and prints their ratio.
+class Bench
+  include Stopwatch
+
+  DEFLAKE = File.expand_path(ENV.fetch("DEFLAKE"))
+  NAMES = %w[repeat bisect_rails bisect_minitest bisect_suite leaks lenses click scale].freeze
+  FRESH = { "rails_minitest" => %w[ruby bin/rails test], "rails_rspec" => %w[bundle exec rspec] }.freeze
+
+  def repeat
+    FRESH.each do |name, command|
+      Projects.app(name, polluter: false) do
+        run(*command)
+        fresh = seconds { (1..50).each { |seed| run(*command, "--seed", seed.to_s) } }
+        folder = name.end_with?("rspec") ? "spec" : "test"
+        one, two = race(*%w[1 2].map { |jobs| -> { run(DEFLAKE, folder, "-n", "50", "-j", jobs) } })
+        faster "50 runs of #{name}", one, "50 fresh processes", fresh, 4
+        faster "the same with -j 2", two, "-j 1", one, 1.6
+      end
+    end
+  end
+
+  def bisect_rails
+    Projects.app("rails_rspec") do
+      run("bundle", "exec", "rspec", "--seed", "1")
+      bisect = ->(*more) { run("bundle", "exec", "rspec", *more, "--seed", "2", "--bisect", prints: "minimal reproduction") }
+      ours, plain, preloaded = race(-> { find_culprit("spec", 2) }, bisect, -> { bisect.call("-r", "rails_helper") })
+      faster "seed to culprit, rails_rspec", ours, "rspec --bisect", plain, 3
+      faster "the same", ours, "rspec -r rails_helper --bisect", preloaded, 1
+    end
+  end
+
+  def bisect_minitest
+    Projects.app("plain_minitest") do
+      with_path(ENV.fetch("RUBY4")) do
+        File.write("test/test_helper.rb", "Minitest.load :server if ARGV.include?('--server')\n", mode: "a")
+        seed = failing_seed("ruby", "-Ilib", "-Itest", "test/calc_test.rb")
+        minitest = Dir[File.join(ENV.fetch("RUBY4"), "../lib/ruby/gems/*/gems/minitest-6*/bin/minitest")].first
+        bisect = -> { run("ruby", minitest, "--bisect", "-Ilib", "-Itest", "test/calc_test.rb", "--seed", seed.to_s, exits: nil, prints: "Minimal methods found") }
+        ours, theirs = race(-> { find_culprit("test", seed) }, bisect)
+        faster "seed to culprit, plain_minitest, Ruby 4.0", ours, "minitest --bisect", theirs, 3
+      end
+    end
+  end
+
+  def bisect_suite
+    Projects.slow_suite(files: 50, tests: 20) do
+      seed = failing_seed("rspec", "spec/f10_spec.rb", "spec/f40_spec.rb")
+      ours, bisect, plain = race(-> { find_culprit("spec", seed) },
+                                 -> { run("rspec", "--seed", seed.to_s, "--bisect", prints: "minimal reproduction") },
+                                 -> { run("rspec", "--seed", seed.to_s, exits: 1) }, rounds: 1)
+      faster "seed to culprit, 1,000 tests in 50 files", ours, "rspec --bisect", bisect, 1.5
+      at_most "the same", ours, "one plain run", plain, 1.2
+    end
+  end
+
+  def leaks
+    Projects.large_app(models: 300, tables: 100) do
+      run("ruby", "bin/rails", "test")
+      on, off = race(*%w[fail off].map { |leaks| -> { run(DEFLAKE, "test", "--leaks", leaks) } }, rounds: 5)
+      at_most "leak detection, 300 loaded models, 100 tables", on, "--leaks off", off, 1.15
+    end
+  end
+
+  def lenses
+    Projects.plain_suite(files: 1, tests: 1250) do
+      Editor.open(DEFLAKE) do |editor|
+        ours, ruby = race(-> { editor.lenses_after_edit("spec/f0_spec.rb") }, -> { run("ruby", "-c", "spec/f0_spec.rb") }, rounds: 11)
+        faster "lenses for 5,000 lines", ours, "ruby -c", ruby, 1
+      end
+    end
+  end
+
+  def click
+    Projects.app("rails_rspec", polluter: false) do
+      File.write("deflake.toml", "runs = 3\n")
+      run("bundle", "exec", "rspec")
+      Editor.open(DEFLAKE) do |editor|
+        click = -> { editor.edit_and_click("spec/models/order_spec.rb") }
+        click.call
+        ours, plain = race(click, -> { run("bundle", "exec", "rspec") }, rounds: 5)
+        faster "a second click, 3 runs, after an edit", ours, "one plain rspec run", plain, 1
+      end
+    end
+  end
+
+  def scale
+    (small,), (large, peak) = [30, 300].map do |files|
+      Projects.plain_suite(files:, tests: 100) { seconds_and_megabytes(DEFLAKE, "spec", "-n", "10") }
+    end
+    at_most "30,000 tests, 10 runs", large, "3,000 tests", small, 10
+    puts "#{peak < 150 ? "met   " : "MISSED"} the same: deflake itself peaks at #{peak.round} MB (goal: under 150)"
+  end
+
+  private
+
+  def find_culprit(folder, seed) = run(DEFLAKE, folder, "--seed", seed.to_s, "-n", "1", exits: 1, prints: /culprit: .*polluter/)
+
+  def failing_seed(*command) = (1..).find { |seed| !system(*command, "--seed", seed.to_s, out: File::NULL) }
+end
+
+unknown = ARGV - Bench::NAMES
+abort "no benchmark is called #{unknown.join(", ")}; there are #{Bench::NAMES.join(", ")}" if unknown.any?
+$stdout.sync = true
+(ARGV.empty? ? Bench::NAMES : ARGV).each { |name| Bench.new.public_send(name) }

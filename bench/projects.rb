@@ -1,0 +1,73 @@
+# frozen_string_literal: true
+
+require "fileutils"
+require "tmpdir"
+
+# The projects that are measured. Each is made in a temporary folder, in which the block then runs.
+module Projects
+  APPS = File.expand_path("../tests/fixtures/apps", __dir__)
+
+  class << self
+    def app(name, polluter: true)
+      temporary do
+        FileUtils.cp_r("#{APPS}/#{name}/.", ".")
+        Dir["{test,spec}/**/*_{test,spec}.rb"].each { |file| edit(file, /^.*polluter.*\n/, "\\0    skip\n") } unless polluter
+        yield
+      end
+    end
+
+    # Every model is loaded at boot, so that all of them are watched.
+    def large_app(models:, tables:)
+      app("rails_minitest", polluter: false) do
+        models.times { |n| write("app/models/model#{n}.rb", model(n, n % tables)) }
+        created = Array.new(tables) { |n| %(  create_table("table#{n}", force: true) { |t| t.string "name" }\n) }
+        edit("db/schema.rb", /^end/, "#{created.join}end")
+        edit("test/test_helper.rb", /\z/, "Rails.application.eager_load!\n")
+        yield
+      end
+    end
+
+    # Tests of 10 ms, with a polluter in the file f10 and its victim in f40.
+    def slow_suite(files:, tests:)
+      plain_suite(files:, tests:, body: "sleep 0.01") do
+        write("lib/shop.rb", "module Shop\n  class << self\n    attr_accessor :sale\n  end\nend\n")
+        write(".rspec", "--require shop\n")
+        edit("spec/f10_spec.rb", /"adds 7" do/, %("polluter" do\n    Shop.sale = true))
+        edit("spec/f40_spec.rb", /"adds 7" do/, %("victim" do\n    expect(Shop.sale).to be_nil))
+        yield
+      end
+    end
+
+    # Four lines a test.
+    def plain_suite(files:, tests:, body: "expect(1 + 1).to eq(2)")
+      temporary do
+        examples = Array.new(tests) { |n| %(  it "adds #{n}" do\n    #{body}\n  end\n\n) }.join
+        files.times { |n| write("spec/f#{n}_spec.rb", %(RSpec.describe "File #{n}" do\n#{examples}end\n)) }
+        yield
+      end
+    end
+
+    private
+
+    def model(number, table) = <<~RUBY
+      class Model#{number} < ApplicationRecord
+        self.table_name = "table#{table}"
+        STATES = %w[new done].freeze
+        validates :name, presence: true
+        scope :named, -> { where.not(name: nil) }
+
+        def self.default = @default ||= new
+        def label = @label ||= name.upcase
+      end
+    RUBY
+
+    def temporary(&block) = Dir.mktmpdir { |folder| Dir.chdir(folder) { block.call } }
+
+    def edit(file, pattern, text) = File.write(file, File.read(file).sub(pattern, text))
+
+    def write(file, text)
+      FileUtils.mkdir_p(File.dirname(file))
+      File.write(file, text)
+    end
+  end
+end
