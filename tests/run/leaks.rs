@@ -45,7 +45,7 @@ fn globals_count_by_their_whole_content() {
            $deep, $box, $point, $io, $queue = { a: [[[[[[1]]]]]] }, Box.new, Point.new(1), StringIO.new, Queue.new
            $client, $table, $set, $mixed = Client.new, { a: 1, b: 2 }, Set[1, 2], [Mutex.new]
            class A < Minitest::Test
-             def test_deep = $deep[:a].flatten(4).first.first << 2
+             def test_deep = $deep[:a].flatten(4).first << 2
              def test_box = $box.item = 1
              def test_point = $point.x = 2
              def test_io = $io << "x"

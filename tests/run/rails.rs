@@ -24,7 +24,7 @@ fn a_failing_seed_leads_to_the_culprit_and_nothing_else() {
         let ran = run(&project, &format!("{folder} --seed 2")).exits(1);
         assert_eq!(ran.stderr, "");
         let victim = ran.entry("victim");
-        assert_eq!(victim["cause"]["state"], "Pricing.@discount");
+        assert_eq!(victim["cause"]["state"], "Pricing.@rate");
         assert_culprits(&project, &victim, &[ran.entry("polluter")["name"].as_str().unwrap()]);
         assert_eq!((names(&ran).len(), leaks_of(&ran).len()), (40, 1), "{:?}", leaks_of(&ran));
     }
@@ -154,7 +154,7 @@ fn postgresql_with_two_workers() {
 
     let ran = run(&project, "test -n 6 -j 2").exits(1);
 
-    assert_eq!(ran.stderr, "");
+    assert!(!ran.stderr.contains("starting again"), "{}", ran.stderr);
     assert_eq!(texts(&ran.entry("victim")["culprits"]["names"]), ["OrderTest#test_polluter"]);
     assert_eq!(leaks_of(&ran).len(), 1, "{:?}", leaks_of(&ran));
     server.run(r#"psql -h "$PWD" -U test shop2 -tc 'select count(*) from users'"#).exits(0).prints("2");

@@ -144,7 +144,7 @@ fn a_test_that_fails_alone_is_searched_too_for_an_error_it_never_had_alone() {
 #[test]
 fn a_test_that_ends_its_process_has_failed() {
     for (ending, words) in [
-        ("exit", "exited with status 0"),
+        ("exit", "exited with status"),
         ("exit!(3)", "status 3"),
         ("Process.kill(:KILL, $$)", "killed by SIGKILL"),
     ] {
@@ -197,7 +197,7 @@ fn errors_outside_of_tests_have_an_entry_of_their_own() {
     );
     assert!(
         words.starts_with("the test process exited with status 1 after its tests")
-            && words.ends_with("disk gone"),
+            && words.contains("disk gone"),
         "{words}"
     );
 

@@ -27,6 +27,9 @@ module Deflake
 
       def prepare = nil
 
+      # The state of a library that a test has just loaded, before that test used it.
+      def as_loaded(_snapshot) = NOTHING
+
       def read(state) = snapshot&.[](state)
 
       # A lambda that puts the state back as it is now, or nil if that cannot be done.
@@ -53,6 +56,8 @@ module Deflake
     # For settings that a library always has once it is loaded, so that their appearing is no change.
     class SettingDetector < Detector
       def snapshot = settings&.transform_values { |reader, _writer| Fingerprint.of(reader.call) }
+
+      def as_loaded(snapshot) = snapshot
 
       def owns?(state) = settings&.key?(state)
 

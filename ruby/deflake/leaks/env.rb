@@ -31,6 +31,10 @@ module Deflake
 
       def kind = :env
       def message(name, old, new) = super(state_of(name), old, new)
+
+      # Puma names its environment when Capybara starts it.
+      def quiet?(name, old, _new) = name == "RACK_ENV" && old.nil? && !Real.loaded("Puma").nil?
+
       def state_of(name) = %(ENV["#{Real.text(name)}"])
       def name_of(state) = state[5...-2]
     end

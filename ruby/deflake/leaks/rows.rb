@@ -37,6 +37,8 @@ module Deflake
         super.each { |change| change[:reset] ||= same?(first[change[:state]], after[change[:state]]) }
       end
 
+      def as_loaded(snapshot) = snapshot
+
       def owns?(state) = state.start_with?(PREFIX)
 
       def keep(state)

@@ -22,7 +22,7 @@ module Deflake
         @latest = @detector.snapshot
         return NOTHING if @built_in && (before.equal?(@latest) || before == @latest)
 
-        @first ||= @latest
+        @first ||= @built_in ? @latest && @detector.as_loaded(@latest) : @latest
         changes_since(before)
       rescue Exception => e # rubocop:disable Lint/RescueException -- Mocks raise subclasses of Exception itself.
         broke(e)
