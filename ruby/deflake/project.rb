@@ -37,10 +37,9 @@ module Deflake
       private
 
       def within_root(path)
-        return if path.start_with?("<", "(") || path == "-e"
-
+        # Ruby also gives names such as `ruby`, `-e` and `(eval)` for paths.
         file = absolute(path)
-        return unless file.start_with?(PREFIX)
+        return unless file.start_with?(PREFIX) && Real.file?(file)
 
         file = file.delete_prefix(PREFIX)
         file.freeze unless file.match?(FOREIGN)

@@ -4,7 +4,7 @@ module Deflake
   # Core methods as they were before any test could stub them or replace their class.
   module Real
     {
-      File => %i[binread binwrite delete exist? expand_path lstat stat],
+      File => %i[binread binwrite delete exist? expand_path file? lstat stat],
       Dir => %i[chdir children pwd],
       Process => %i[clock_gettime pid],
       Kernel => %i[caller_locations exit! global_variables sleep],

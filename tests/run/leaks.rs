@@ -186,6 +186,7 @@ fn what_working_code_does_is_no_leak() {
              it("restores") { old = App.colour; App.colour = :red; App.colour = old }
              it("resets") { App.settings.title = "x"; App.reset! }
              it("swaps") { original = App.method(:port); App.define_singleton_method(:port) { 1 }; App.define_singleton_method(:port, original) }
+             it("reads arguments") { ARGV.clear }
              it("waits") { Timeout.timeout(5) { Thread.new { 1 }.join }; Dir.chdir("spec") {} }
            end"#,
     );

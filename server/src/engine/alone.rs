@@ -46,6 +46,9 @@ impl Case<'_> {
         }
         let mut cause = cause.unwrap_or_else(|| unexplained(never, hangs));
         cause.command.get_or_insert(command);
+        if let Some(other) = finding.cause.take() {
+            cause.summary += &format!(" Another of its errors has a cause of its own. {}", other.summary);
+        }
         finding.cause = Some(cause);
         Ok(())
     }
