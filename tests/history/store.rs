@@ -136,3 +136,27 @@ fn old_attempts_go_only_when_keep_says_so() {
     import(&sandbox, &[("new", "P")], &["--commit", "a"]);
     assert_eq!(stories(&sandbox), ["both: P", "new: P"]);
 }
+
+#[test]
+fn attempts_are_found_in_every_block_of_runs_and_past_forgotten_blocks() {
+    let sandbox = Sandbox::new(&[]);
+    let import_runs = |name: &str, count: usize, flags: &[&str]| {
+        // Reports that differ are a run each.
+        let files: Vec<_> = (0..count).map(|number| format!("{name}-{number}.xml")).collect();
+        for file in &files {
+            sandbox.write(file, format!("{}<!-- {file} -->", junit(&[("always", "FP"), (name, "P")])));
+        }
+        let files: Vec<_> = files.iter().map(String::as_str).collect();
+        sandbox.deflake(&[&["import", "--commit", "a"], flags, &files].concat()).exits(0);
+    };
+    let story = |name: &str, attempts: &str, runs: usize| format!("{name}: {}", attempts.repeat(runs));
+    import_runs("early", 3, &[]);
+    import_runs("old", 50, &["--at", "2001-01-01"]);
+    assert_eq!(stories(&sandbox), [story("always", "FP", 53), story("early", "P", 3), story("old", "P", 50)]);
+    sandbox.write("deflake.toml", "[history]\nkeep = \"90d\"\n");
+    import_runs("late", 20, &[]);
+    assert_eq!(
+        stories(&sandbox),
+        [story("always", "FP", 23), story("early", "P", 3), story("late", "P", 20)]
+    );
+}

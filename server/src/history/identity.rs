@@ -187,12 +187,13 @@ pub fn adopt_imported(db: &Connection) -> Result<()> {
         .collect::<Result<_, _>>()?;
     for (old, test) in imported {
         let Some((own, _)) = own_test_for(db, &test)? else { continue };
-        db.prepare_cached("UPDATE OR REPLACE attempts SET test = ? WHERE test = ?")?.execute([own, old])?;
+        db.prepare_cached("UPDATE OR REPLACE attempts SET test = ? WHERE run / 16 IN blocks AND test = ?")?
+            .execute([own, old])?;
         db.prepare_cached("DELETE FROM tests WHERE id = ?")?.execute([old])?;
         db.prepare_cached(
             "UPDATE attempts SET number = counted.number
              FROM (SELECT part, position, row_number() OVER (PARTITION BY run ORDER BY part, position) AS number
-                   FROM attempts WHERE test = ?1) AS counted
+                   FROM attempts WHERE run / 16 IN blocks AND test = ?1) AS counted
              WHERE test = ?1 AND attempts.part = counted.part AND attempts.position = counted.position",
         )?
         .execute([own])?;

@@ -49,7 +49,7 @@ impl History {
         let mut query = self.db.prepare_cached(
             "SELECT runs.name, commit_sha, tree, at_ms, number, status, failure_class, duration_s, worker, platform, seed, message
              FROM attempts CROSS JOIN runs ON runs.id = attempts.run CROSS JOIN parts ON parts.id = part
-             WHERE test = ?",
+             WHERE attempts.run / 16 IN blocks AND test = ?",
         )?;
         let rows = query.query_map([test.row], |row| {
             Ok(Attempt {

@@ -80,9 +80,10 @@ impl Recorder {
         worker: Option<&str>,
     ) -> Result<()> {
         let row = self.row_of(test)?;
+        // Given `run = ?2`, SQLite would fold `run / 16` into a constant, and scan the whole index.
         let mut number: u32 = self
             .db
-            .prepare_cached("SELECT coalesce(max(number), 0) FROM attempts WHERE test = ? AND run = ?")?
+            .prepare_cached("SELECT coalesce(max(number), 0) FROM attempts WHERE run / 16 = ?2 / 16 AND test = ?1 AND run IS ?2")?
             .query_row([row, part.run], |row| row.get(0))?;
         let mut insert =
             self.db.prepare_cached("INSERT OR IGNORE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
@@ -141,7 +142,7 @@ impl Recorder {
         self.db.execute(&format!("DELETE FROM parts WHERE {OLD}"), [time])?;
         if self.db.execute("DELETE FROM runs WHERE at_ms < ?", [time])? > 0 {
             self.db.execute_batch(
-                "DELETE FROM tests WHERE NOT EXISTS (SELECT 1 FROM attempts WHERE test = tests.id);
+                "DELETE FROM tests WHERE NOT EXISTS (SELECT 1 FROM attempts WHERE run / 16 IN blocks AND test = tests.id);
                  DELETE FROM aliases WHERE test NOT IN (SELECT id FROM tests)",
             )?;
         }

@@ -53,5 +53,15 @@ CREATE TABLE attempts (
   message TEXT,
   PRIMARY KEY (part, position, test)
 ) WITHOUT ROWID;
-CREATE INDEX attempts_by_test ON attempts (test, run, number);
+-- By blocks of 16 runs first, so that a new run changes only the pages of its own block. By test first, it would
+-- change a page for every test, all over the file. To find a test's attempts, ask for `run / 16 IN blocks` too.
+CREATE INDEX attempts_by_test ON attempts (run / 16, test, run, number);
 CREATE INDEX failures_by_test ON attempts (test) WHERE status IN ('fail', 'error');
+
+CREATE VIEW blocks AS
+WITH RECURSIVE used (block) AS (
+  SELECT min(id) / 16 FROM runs
+  UNION ALL
+  SELECT (SELECT min(id) / 16 FROM runs WHERE id >= (block + 1) * 16) FROM used WHERE block IS NOT NULL
+)
+SELECT block FROM used WHERE block IS NOT NULL;
