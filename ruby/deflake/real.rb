@@ -33,6 +33,7 @@ module Deflake
     SOURCE_OF_CONSTANT = Module.instance_method(:const_source_location)
 
     MONOTONIC = Process::CLOCK_MONOTONIC
+    THREAD_TIME = Process::CLOCK_THREAD_CPUTIME_ID
     REALTIME = Process::CLOCK_REALTIME
 
     class << self

@@ -25,14 +25,26 @@ pub fn signal_name(signal: i32) -> String {
     signal_hook::low_level::signal_name(signal).map_or(format!("signal {signal}"), Into::into)
 }
 
+pub fn kill_group(leader: u32) {
+    Pid::from_raw(leader as i32).into_iter().for_each(|leader| _ = kill_process_group(leader, Signal::KILL));
+}
+
+/// The status time: unlike the modification time, no program can set it back.
+pub fn last_change(path: &camino::Utf8Path) -> Option<std::time::SystemTime> {
+    use std::os::unix::fs::MetadataExt;
+    let file = path.metadata().ok()?;
+    let since_epoch =
+        std::time::Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
+    Some(std::time::UNIX_EPOCH + since_epoch)
+}
+
 /// Kills a session's leader and all that descend from it.
 pub fn kill_family(leader: u32, marker: &str) {
-    let Some(leader) = Pid::from_raw(leader as i32) else { return };
-    let _ = kill_process_group(leader, Signal::KILL);
+    kill_group(leader);
     let mut killed = Vec::new();
     // A process may fork while the list is being read.
     for _ in 0..20 {
-        let is_family = |pid: &Pid| session_of(*pid) == leader.as_raw_pid() || bears_marker(*pid, marker);
+        let is_family = |pid: &Pid| session_of(*pid) == leader as i32 || bears_marker(*pid, marker);
         let found: Vec<_> =
             processes().into_iter().filter(|pid| !killed.contains(pid) && is_family(pid)).collect();
         if found.is_empty() {

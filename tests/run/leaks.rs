@@ -186,6 +186,8 @@ fn what_working_code_does_is_no_leak() {
              it("restores") { old = App.colour; App.colour = :red; App.colour = old }
              it("resets") { App.settings.title = "x"; App.reset! }
              it("swaps") { original = App.method(:port); App.define_singleton_method(:port) { 1 }; App.define_singleton_method(:port, original) }
+             it("subclasses") { Class.new(App::Settings) }
+             it("borrows a name") { class Passing; @count = 0; end; Passing.instance_variable_set(:@count, 1); Object.send(:remove_const, :Passing) }
              it("reads arguments") { ARGV.clear }
              it("waits") { Timeout.timeout(5) { Thread.new { 1 }.join }; Dir.chdir("spec") {} }
            end"#,
@@ -199,6 +201,7 @@ fn what_working_code_does_is_no_leak() {
              SQUARES = Hash.new { |all, n| all[n] = n * n }
              autoload :Late, "app/late"
              class Settings; attr_writer :title; def title = @title ||= "App"; end
+             def Settings.inherited(kind) = PLUGINS << kind
              class << self
                attr_writer :colour
                def colour = @colour || :blue

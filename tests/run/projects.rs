@@ -154,5 +154,9 @@ fn env_tells_what_would_run() {
 fn a_file_that_uses_its_own_path_sees_the_same_one_in_the_command() {
     let checks = "raise 'relative' unless __FILE__.start_with?('/')\nraise 'no script' unless $0 == __FILE__";
     let project = Sandbox::new(&[("test/a_test.rb", &format!("{WALLET}{checks}"))]);
-    assert_culprits(&project, &run(&project, "test -n 4").exits(1).entry("full"), &["WalletTest#test_spends"]);
+    assert_culprits(
+        &project,
+        &run(&project, "test -n 4").exits(1).entry("full"),
+        &["WalletTest#test_spends"],
+    );
 }

@@ -30,18 +30,17 @@ module Deflake
 
       private
 
-      def new_part(mod, name) = OfModule.new(mod, mod.equal?(Object) ? "" : "#{name}::")
+      def new_part(mod, name) = OfModule.new(mod, name)
 
       # The constants of one module.
-      class OfModule < Detector
+      class OfModule < ModulePart
         Known = Struct.new(:state, :file, :value, :print, :mutable)
         FIXED = [Module, Numeric, Symbol, Regexp].freeze
         SAME = BasicObject.instance_method(:equal?)
 
-        def initialize(mod, prefix)
-          super()
-          @mod = mod
-          @prefix = prefix
+        def initialize(mod, name)
+          super
+          @prefix = mod.equal?(Object) ? "" : "#{name}::"
           @known = {}
           @loaded = {}
         end

@@ -2,6 +2,20 @@
 
 module Deflake
   module Leaks
+    # The state of one module.
+    class ModulePart < Detector
+      def initialize(mod, name)
+        super()
+        @mod = mod
+        @name = name
+      end
+
+      # A test that makes a class and removes it again leaves nothing in it.
+      def gone? = !Real.loaded(@name).equal?(@mod)
+
+      def changes(before, after, first) = gone? ? [] : super
+    end
+
     # A detector with one part for each of the project's modules.
     class ModuleDetector < Detector
       def self.test_class?(mod)

@@ -15,15 +15,14 @@ module Deflake
       end
 
       # The variables of one module.
-      class OfModule < Detector
+      class OfModule < ModulePart
         SINGLETON = :@singleton__instance__
         PREFIXES = { "@@" => :class, "@" => :own, "instance." => :singleton }.freeze
         SORTS = Hash.new { |sorts, slot| sorts[slot] = PREFIXES.find { |prefix, _| slot.start_with?(prefix) }&.last }
         GUARDED = /\|\||\bdefined\?|\bunless\b|\bif\b|\bnil\?/
 
         def initialize(mod, name)
-          super()
-          @mod = mod
+          super
           @prefix = "#{name}."
           @states = Hash.new { |states, slot| states[slot] = "#{@prefix}#{slot}" }
         end

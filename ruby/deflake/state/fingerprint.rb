@@ -6,24 +6,15 @@ module Deflake
     # one could be a secret.
     module Fingerprint
       DEPTH = 4
-      ITEMS = 100
+      ITEMS = 200
       VALUE_CLASSES = %w[Time Date DateTime Pathname BigDecimal Rational Complex Regexp Range].freeze
       TIME_OF = Time.instance_method(:to_r)
 
       class << self
         # Looks into containers and the project's own objects, to a limit. Any other object counts by identity.
-        def of(value, depth = DEPTH)
-          case value
-          when nil, true, false, Integer, Symbol, Float, String then value.hash
-          when Module then identity(value)
-          when Array then of_each(value, depth).push(value.size).hash
-          else
-            parts = parts_of(value) || own_variables(value) or return leaf(value)
-            return combine(value, parts.size, []) if depth <= 0
-
-            # Pairs of a name and a value are no level of their own.
-            combine(value, parts.size, of_each(parts, set?(value) ? depth : depth + 1))
-          end
+        def of(value)
+          @room = ITEMS
+          within(value, DEPTH)
         end
 
         # The whole content, for globals. What Marshal cannot dump counts by identity.
@@ -45,10 +36,23 @@ module Deflake
 
         private
 
-        def of_each(parts, depth)
-          return [] if depth <= 0
+        def within(value, depth)
+          case value
+          when nil, true, false, Integer, Symbol, Float, String then value.hash
+          when Module then identity(value)
+          when Array, Hash then PlainData.print(value) || of_parts(value, value, depth)
+          else
+            parts = @room.positive? && (parts_of(value) || own_variables(value))
+            parts ? of_parts(value, parts, depth) : leaf(value)
+          end
+        end
 
-          (parts.size > ITEMS ? parts.first(ITEMS) : parts).map { |part| of(part, depth - 1) }
+        def of_parts(value, parts, depth)
+          seen = depth.positive? && @room.positive? ? parts.first(@room) : []
+          @room -= seen.size
+          paired = !(Array === value || Struct === value || set?(value))
+          prints = seen.map { |part| paired ? part.map { within(_1, depth - 1) }.hash : within(part, depth - 1) }
+          combine(value, parts.size, prints)
         end
 
         def whole_object(value, path)

@@ -10,6 +10,7 @@ module Deflake
         @traced = plan.pairs(:trace).group_by(&:first).transform_values { |pairs| pairs.map(&:last) }
         @gauges = {}.compare_by_identity
         @by_hooks = {}
+        @late_parts = []
         @experiment = Experiment.new(plan, self)
         @tracer = WriteTracer.new(self)
       end
@@ -60,7 +61,7 @@ module Deflake
         poll_hooks
         left = quietly { @gauges.values.flat_map(&:since_mark) }.select { |change| @by_hooks.key?(change[:state]) }
         left.each { |change| change[:writes] = @tracer.writes_of_hooks(change[:state]) }
-        @test_class_parts&.each { |part| @gauges.delete(part) }
+        [*@test_class_parts, *@late_parts.slice!(0..).select(&:gone?)].each { |part| @gauges.delete(part) }
         [@first_handle, left]
       end
 
@@ -89,6 +90,7 @@ module Deflake
       # `I18n.locale` could also be the name of a method.
       def owner_of(state)
         owners = @gauges.keys.grep(Leaks::Detector).select { |part| part.owns?(state) }
+        owners.reject! { |part| Leaks::ModulePart === part && part.gone? }
         owners.grep_v(Leaks::Methods).first || owners.first
       end
 
@@ -112,7 +114,7 @@ module Deflake
 
       # A module's state counts from the end of its body.
       def module_loaded(mod)
-        quietly { @detectors.grep(Leaks::ModuleDetector).each { |detector| add(detector.adopt(mod)) } }
+        quietly { @detectors.grep(Leaks::ModuleDetector).each { |each| @late_parts.concat(add(each.adopt(mod))) } }
         @experiment.module_loaded
         @tracer.module_loaded
       end

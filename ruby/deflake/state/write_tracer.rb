@@ -7,11 +7,15 @@ module Deflake
       STEPS = %i[line call b_call return b_return].freeze
       LOADERS = %i[require require_relative load].freeze
       # A state's values in turn, each with the write that made it.
-      Trail = Struct.new(:reader, :values, :writes)
+      Trail = Struct.new(:reader, :prints, :writes, :seconds)
+      # What reading one state may cost in one test, and all of them in a trial. Past that, its line stays unknown.
+      SECONDS_EACH = 0.5
+      SECONDS_IN_ALL = 20
 
       def initialize(watch)
         @watch = watch
         @hook_trails = {}
+        @seconds = 0
       end
 
       def follow_hooks(states)
@@ -20,7 +24,7 @@ module Deflake
       end
 
       def resume_hooks
-        @hook_trails.each_value { |trail| trail.values[-1] = read(trail) }
+        @hook_trails.each_value { |trail| trail.prints[-1] = read(trail) }
         start(@hook_trails, nil)
       end
 
@@ -32,10 +36,10 @@ module Deflake
         [@steps, @compiles, @loaders].each(&:disable)
         check
         @trails = nil
-        trails.transform_values { |trail| trail.writes.compact }
+        trails.transform_values { |trail| writes_of(trail) }
       end
 
-      def writes_of_hooks(state) = @hook_trails[state]&.writes&.compact || []
+      def writes_of_hooks(state) = @hook_trails.key?(state) ? writes_of(@hook_trails[state]) : []
 
       def module_loaded
         @trails&.each { |state, trail| trail.reader = @watch.reader(state) }
@@ -43,8 +47,10 @@ module Deflake
 
       private
 
+      def writes_of(trail) = trail.seconds > SECONDS_EACH ? [] : trail.writes.compact
+
       def trails_for(states)
-        states.to_h { |state| [state, Trail.new(@watch.reader(state), [], [nil]).tap { _1.values << read(_1) }] }
+        states.to_h { |state| [state, Trail.new(@watch.reader(state), [], [nil], 0).tap { _1.prints << read(_1) }] }
       end
 
       def start(trails, file)
@@ -64,6 +70,8 @@ module Deflake
 
       def step(point)
         check
+        return @steps.disable if @trails.each_value.all? { |trail| trail.seconds > SECONDS_EACH }
+
         returning = point.event == :return || point.event == :b_return
         @origin = returning ? project_stack(1, 60).first : Project.place(point.path, point.lineno)
       end
@@ -87,21 +95,32 @@ module Deflake
       def check(loading: false)
         @trails.each_value do |trail|
           value = read(trail)
-          next if value == trail.values.last
+          next if value == trail.prints.last
 
           # Going back to an earlier value undoes the writes since.
-          earlier = trail.values.index(value)
-          next [trail.values, trail.writes].each { |list| list.slice!((earlier + 1)..) } if earlier
+          earlier = trail.prints.index(value)
+          next [trail.prints, trail.writes].each { |list| list.slice!((earlier + 1)..) } if earlier
 
-          trail.values << value
+          trail.prints << value
           trail.writes << write(loading)
         end
       end
 
       def read(trail)
-        Real.silently { trail.reader.call } || nil
+        trail.seconds = Float::INFINITY if @seconds > SECONDS_IN_ALL
+        trail.seconds > SECONDS_EACH ? trail.prints.last : timed(trail) { Real.silently { trail.reader.call } || nil }
       rescue Exception # rubocop:disable Lint/RescueException -- In mid-test, a mock may stand in for the state.
-        trail.values.last
+        trail.prints.last
+      end
+
+      # Processor time, so that a busy machine does not change what is found.
+      def timed(trail)
+        began = Real.clock_gettime(Real::THREAD_TIME)
+        yield
+      ensure
+        spent = Real.clock_gettime(Real::THREAD_TIME) - began
+        trail.seconds += spent
+        @seconds += spent
       end
 
       def write(loading)

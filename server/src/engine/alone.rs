@@ -185,7 +185,9 @@ impl Case<'_> {
 fn unexplained(never_passed: bool, hangs: bool) -> Cause {
     let summary = match (never_passed, hangs) {
         (true, true) => "It timed out every time, alone too. It is broken, not flaky.",
-        (true, false) => "It failed every time: alone too, and at other dates. It is broken, not flaky.",
+        (true, false) => {
+            "It failed every time, in over 20 trials: alone too, and at other dates. It is broken, not flaky."
+        }
         (false, true) => {
             "It times out now and then, alone too. Look for a wait that can miss what it waits for."
         }

@@ -28,7 +28,9 @@ pub fn show(
     if decisive && lab.runner.was_warm() {
         return Err(Stop::WarmDisagrees(question.name().to_owned()));
     }
-    lab.note(format!("the command for {} did not show the failure when deflake ran it", question.name()));
+    if decisive {
+        lab.note(format!("the command for {} did not show the failure when deflake ran it", question.name()));
+    }
     Ok(lab.runner.command(&Trial { seed: seeds.first().copied().unwrap_or(trial.seed), ..trial.clone() }))
 }
 

@@ -11,6 +11,7 @@ use crate::model::*;
 
 /// Tracing is slow, so past these limits a change is judged by other changes of the same state.
 const TESTS_TRACED: usize = 300;
+const SAMPLES: usize = 10;
 const TRACED_ALONE: usize = 10;
 
 /// The test whose run shows the change, whether its group's hook made it, and the state.
@@ -55,26 +56,31 @@ impl Leaks {
         leaks
     }
 
-    /// Every state gets a turn before any has a second, and the tests in `focus` go first.
+    /// A few changes of every state go first, and the tests in `focus`. The rest follow unless those were harmless.
     pub fn trace(&mut self, lab: &Lab, focus: Option<&[TestRef]>) -> Result<(), Stop> {
         let mut keys: Vec<_> = self.sightings.keys().filter(|key| key.0.is_some()).cloned().collect();
         keys.sort_by_key(|key| Reverse(self.sightings[key].runs));
         let mut turns: HashMap<String, usize> = HashMap::new();
-        keys.sort_by_cached_key(|(test, _, state)| {
-            let turn = turns.entry(state.clone()).and_modify(|turn| *turn += 1).or_default();
-            (!focus.zip(test.as_ref()).is_some_and(|(focus, test)| focus.contains(test)), *turn)
+        let (mut keys, mut rest): (Vec<_>, Vec<_>) = keys.into_iter().partition(|(test, _, state)| {
+            let turn = *turns.entry(state.clone()).and_modify(|turn| *turn += 1).or_default();
+            turn < SAMPLES || focus.zip(test.as_ref()).is_some_and(|(focus, test)| focus.contains(test))
         });
         let mut tests = HashSet::new();
-        keys.retain(|key| {
-            tests.contains(&key.0) || (tests.len() < TESTS_TRACED && tests.insert(key.0.clone()))
-        });
+        let mut has_room =
+            |key: &Key| tests.contains(&key.0) || (tests.len() < TESTS_TRACED && tests.insert(key.0.clone()));
+        keys.retain(&mut has_room);
         lab.stage("tracing the lines that change state", 1);
         self.trace_together(lab, &keys)?;
         let samples = self.samples();
+        rest.retain(|key| samples.contains(&(key.2.as_str(), Judgement::Leak)) && has_room(key));
+        self.trace_together(lab, &rest)?;
+        keys.extend(rest);
+        let samples = self.samples();
         let worth_another_look = |key: &Key| {
             let sighting = &self.sightings[key];
-            let explained =
-                samples.contains(&(key.2.as_str(), Judgement::Harmless)) && sighting.runs * 2 <= self.runs;
+            let sampled = |judgement| samples.contains(&(key.2.as_str(), judgement));
+            let explained = (sampled(Judgement::Harmless) || sampled(Judgement::Upkeep))
+                && sighting.runs * 2 <= self.runs;
             tests.len() > 1 && sighting.judgement == Judgement::Unseen && !explained
         };
         keys.retain(worth_another_look);

@@ -177,8 +177,12 @@ fn cut_short(result: Result<(), Stop>) -> Result<Option<Stop>, Stop> {
 }
 
 fn mark_incomplete(finding: &mut Finding, stop: &Stop, lab: &Lab) {
-    if finding.complete && finding.verdict != Verdict::Stable {
+    if finding.complete && ![Verdict::Stable, Verdict::NotRun].contains(&finding.verdict) {
         return;
+    }
+    if finding.verdict == Verdict::NotRun {
+        let summary = "The job ended before a run had come to it.".into();
+        finding.cause = Some(Cause { summary, ..Cause::default() });
     }
     finding.complete = false;
     if finding.verdict == Verdict::Stable || finding.cause.is_some() {

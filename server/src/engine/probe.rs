@@ -10,6 +10,8 @@ use crate::model::*;
 const SEEDS_TOGETHER: usize = 40;
 /// Seeds tried on one test, in batches, until it has both passed and failed.
 const SEED_BATCH: usize = 8;
+/// With the trials at other dates, a test that passes one time in five gets this far once in 100.
+const FAILURES_FOR_ALWAYS: usize = 15;
 const BUSY_TRIALS: usize = 3;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,8 +35,9 @@ pub fn failing_test(
         .iter()
         .map(|outcome| (probe.question.answer(outcome), Trial { seed: outcome.seed, ..plain.clone() }))
         .collect();
-    if known.len() < SEED_BATCH {
-        known.extend(probe.sweep("with other seeds", case.lab.reseeded(&plain, SEED_BATCH - known.len()))?);
+    while known.len() < FAILURES_FOR_ALWAYS && first(&known, Answer::No).is_none() {
+        let more = case.lab.reseeded(&plain, (FAILURES_FOR_ALWAYS - known.len()).min(SEED_BATCH / 2));
+        known.extend(probe.sweep("with other seeds", more)?);
     }
     let sometimes = known.iter().any(|(answer, _)| *answer == Answer::No);
     let mut cause = probe.seed_among(&known)?;

@@ -84,7 +84,7 @@ impl Preambles {
         };
         // Another test file is loaded anew for each trial, like this one.
         let is_test =
-            crate::policy::layout::has_test_name(Utf8Path::new(&effect)) && !effect.contains("helper");
+            crate::project::layout::has_test_name(Utf8Path::new(&effect)) && !effect.contains("helper");
         (!is_test).then(|| BootStep { file: file.to_owned(), code, effect })
     }
 }

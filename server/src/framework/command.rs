@@ -53,9 +53,13 @@ impl ShellCommand {
             runs_twice(trial).then(|| "Minitest::Runnable.runnables.then { |all| all.concat(all) }".into()),
         );
         // As `ruby FILE`, a file would see a relative `__FILE__`. Under rake, and in trials, it is absolute.
-        let source = trial.files.first().and_then(|file| text::read(&launch.root.join(file)).ok()).unwrap_or_default();
+        let source =
+            trial.files.first().and_then(|file| text::read(&launch.root.join(file)).ok()).unwrap_or_default();
         let knows_its_path = source.contains("__FILE__");
-        if knows_its_path && trial.files.len() == 1 && ["$0", "$PROGRAM_NAME"].iter().any(|name| source.contains(name)) {
+        if knows_its_path
+            && trial.files.len() == 1
+            && ["$0", "$PROGRAM_NAME"].iter().any(|name| source.contains(name))
+        {
             script.insert(0, "$0 = File.expand_path(ARGV[0])".into());
         }
         if trial.files.len() > 1 || script.len() > 1 || knows_its_path {

@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use regex::Regex;
 
 use crate::model::Framework;
-use crate::policy::layout;
+use crate::project::layout;
 use crate::project::tree::Tree;
 use crate::project::{Project, Target};
 use crate::text;

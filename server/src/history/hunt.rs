@@ -9,8 +9,8 @@ use indexmap::IndexMap;
 use super::{Origin, Recorder};
 use crate::job::{self, Caller, LeakPolicy, Request, Settings, Suite, WarmWorkers};
 use crate::model::{Event, Failure, Investigation, Outcome, Progress, TestRef, Trial};
-use crate::project::{Project, Target};
 use crate::platform::load_average;
+use crate::project::{Project, Target};
 
 const POLL: Duration = Duration::from_millis(100);
 

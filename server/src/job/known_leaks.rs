@@ -91,13 +91,7 @@ impl KnownLeaks {
         let removed = before - leaks.len();
         leaks.extend(seen);
         self.baseline.version = VERSION;
-        let write = || -> Result<()> {
-            let file = tempfile::NamedTempFile::new_in(self.path.parent().context("it has no folder")?)?;
-            std::fs::remove_file(&file)?;
-            std::fs::write(&file, format!("{HEADER}{}", toml::to_string(&self.baseline)?))?;
-            Ok(file.persist(&self.path).map(drop)?)
-        };
-        write().with_context(|| format!("cannot write {}", self.path))?;
+        text::replace_file(&self.path, &format!("{HEADER}{}", toml::to_string(&self.baseline)?))?;
         Ok((added, removed))
     }
 }

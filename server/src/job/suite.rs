@@ -22,7 +22,7 @@ impl Part {
     pub fn all(project: &Project, targets: &[Target]) -> Result<Vec<Part>> {
         let by_framework = framework::test_files(project, targets)?;
         let usual =
-            crate::policy::layout::TEST_FOLDERS.map(|folder| Target { path: folder.into(), line: None });
+            crate::project::layout::TEST_FOLDERS.map(|folder| Target { path: folder.into(), line: None });
         let targets = if targets.is_empty() { &usual[..] } else { targets };
         let part = |(framework, files): (_, Vec<Utf8PathBuf>)| {
             let own = targets.iter().filter(|target| files.iter().any(|file| file.starts_with(&target.path)));

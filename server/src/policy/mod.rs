@@ -4,6 +4,6 @@ pub mod changed;
 pub mod codeowners;
 pub mod gate;
 pub mod globs;
-pub mod layout;
+mod own_files;
 pub mod quarantine;
 pub mod retry;

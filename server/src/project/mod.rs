@@ -3,6 +3,7 @@
 pub mod child;
 pub mod config;
 pub mod git;
+pub mod layout;
 pub mod outline;
 pub mod routine;
 pub mod ruby;

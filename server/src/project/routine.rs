@@ -8,7 +8,7 @@ use ruby_prism::{Node, Visit};
 
 use super::outline::syntax;
 use crate::model::{Place, Routine};
-use crate::policy::layout;
+use crate::project::layout;
 
 /// The parts of one file that matter here.
 #[derive(Default)]
@@ -56,6 +56,14 @@ impl Routines {
         }
         if layout::has_test_name(&origin.file) {
             return None;
+        }
+        // A class that lists its subclasses also lists those that tests make in passing.
+        let registers = |method: &Method| {
+            method.lines.contains(&number)
+                && ["inherited", "included", "extended", "prepended"].contains(&method.name.as_str())
+        };
+        if self.methods.iter().any(registers) {
+            return Some(Routine::Upkeep);
         }
         let name = state.rsplit([':', '.']).next().unwrap_or(state);
         let is_cache = pattern!(r"(?i)cache|memo").is_match(state);

@@ -115,7 +115,7 @@ impl Page<'_> {
         for line in
             text::inert_lines(&error.message).filter(|line| !line.trim().is_empty()).take(ERROR_LINES_SHOWN)
         {
-            self.line(format_args!("    {FAINT}│{FAINT:#} {}", clipped(&line)));
+            self.line(format_args!("    {FAINT}│{FAINT:#} {}", text::shortened(&line, LINE_WIDTH)));
         }
     }
 
@@ -176,7 +176,7 @@ impl Page<'_> {
         self.line(format_args!(
             "    {FAINT}{} │{FAINT:#} {}",
             inert(&place.to_string()),
-            clipped(&inert(line.trim()))
+            text::shortened(&inert(line.trim()), LINE_WIDTH)
         ));
     }
 
@@ -205,8 +205,4 @@ fn percent(share: f64) -> String {
     } else {
         format!("{:.0}%", share * 100.0)
     }
-}
-
-fn clipped(line: &str) -> String {
-    line.char_indices().nth(LINE_WIDTH).map_or(line.into(), |(end, _)| format!("{}…", &line[..end]))
 }

@@ -9,7 +9,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::slot::Booted;
 use crate::framework::Launch;
-use crate::policy::layout;
+use crate::platform::last_change;
+use crate::project::layout;
 use crate::project::tree::{self, Tree};
 
 const IDLE_LIMIT: Duration = Duration::from_secs(5 * 60);
@@ -105,16 +106,6 @@ impl Survey {
             last_change(&self.root.join(file)).is_some_and(|time| time + CLOCK_TICK >= booted.since)
         })
     }
-}
-
-/// The status time: unlike the modification time, no program can set it back.
-fn last_change(path: &Utf8Path) -> Option<SystemTime> {
-    use std::os::unix::fs::MetadataExt;
-    let file = path.metadata().ok()?;
-    Some(
-        SystemTime::UNIX_EPOCH
-            + Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?),
-    )
 }
 
 fn expire(waiting: &Weak<Mutex<Vec<Waiting>>>) {

@@ -117,6 +117,7 @@ fn a_sure_polluter_is_always_found_with_its_state() {
 
 #[test]
 fn chance_is_not_blamed_on_a_neighbour() {
+    let mut never_passed = 0;
     for seed in 0..2000 {
         let (mut sim, mut roles, mut chance) = suite(seed);
         let victim = roles.pop().unwrap();
@@ -135,8 +136,14 @@ fn chance_is_not_blamed_on_a_neighbour() {
         let finding = finding_of(&found, victim);
         assert!(culprits_of(finding).is_empty(), "suite {seed}");
         let honest = [None, Some(CauseKind::Unknown), sim.rules[victim].draws.map(|_| CauseKind::Seed)];
-        assert!(honest.contains(&kind_of(finding)), "suite {seed}: {:?}", finding.cause);
+        if rate == 0.8 && kind_of(finding) == Some(CauseKind::Always) {
+            never_passed += 1;
+        } else {
+            assert!(honest.contains(&kind_of(finding)), "suite {seed}: {:?}", finding.cause);
+        }
     }
+    // Of about 500 tests that fail 4 times in 5, some 4 will fail 21 times in a row.
+    assert!(never_passed < 10, "{never_passed}");
 }
 
 #[test]

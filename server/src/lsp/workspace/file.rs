@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 use lsp_types::{Location, Position, Range, Url};
 
 use crate::findings::Source;
-use crate::policy::layout;
+use crate::project::layout;
 use crate::project::outline::{Item, Kind};
 
 #[derive(Clone)]

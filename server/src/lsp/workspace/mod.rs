@@ -16,7 +16,7 @@ pub use knowledge::Knowledge;
 
 use super::lock;
 use crate::findings::{Finished, Source};
-use crate::policy::layout::TEST_FOLDERS;
+use crate::project::layout::TEST_FOLDERS;
 use crate::{project, text};
 use stamp::Stamp;
 

@@ -13,9 +13,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 pub use files::Change;
 pub use revision::Revision;
 
-use super::layout;
 use crate::job::{Caller, Request, Suite};
 use crate::model::{Test, TestRef};
+use crate::project::layout;
 use crate::project::{Project, Target};
 use edits::Edits;
 
@@ -57,7 +57,7 @@ impl ChangedTests {
         // Only loading tells which files include a shared example.
         let anywhere = self.edits.values().any(Edits::touch_shared_tests);
         let mut files = Vec::new();
-        for file in layout::ruby_files(project, None)? {
+        for file in crate::policy::own_files::ruby_files(project, None)? {
             if (anywhere || self.edits.contains_key(&file))
                 && layout::is_targeted(&file, &request.targets)
                 && layout::is_test_file(project, &file)?

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::panel::Panel;
 use super::{Decision, Judge, gist, label, load_error};
 use crate::model::{Failure, TestRef};
-use crate::policy::layout;
+use crate::project::layout;
 use crate::project::scratch::Scratch;
 use crate::text;
 

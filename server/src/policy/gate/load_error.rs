@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use ruby_prism::{BlockNode, DefNode, LambdaNode, Location, Visit};
 
 use crate::model::{Failure, FailureKind, Place};
-use crate::policy::layout;
 use crate::project::Project;
+use crate::project::layout;
 use crate::project::outline::syntax;
 use crate::text;
 

@@ -6,8 +6,8 @@ use camino::Utf8Path;
 use crate::policy::changed::{Change, Revision};
 use crate::policy::codeowners::CodeOwners;
 use crate::policy::globs::Globs;
-use crate::policy::layout;
 use crate::project::config::{self, Config, Gate};
+use crate::project::layout;
 use crate::project::{Project, ROOT_MARKERS, Target};
 
 pub struct Rules {

@@ -1,4 +1,4 @@
-//! Where a project keeps its tests: in `spec/` and `test/`, and anywhere beside the source.
+//! The Ruby files that are the project's own, and no gem's or nested project's.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -6,14 +6,8 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::changed::Revision;
-use crate::project::outline::Outline;
-use crate::project::{Project, ROOT_MARKERS, Target, git};
-use crate::text;
-
-pub const TEST_FOLDERS: [&str; 2] = ["spec", "test"];
-const SOURCE_FOLDERS: [&str; 2] = ["lib", "app"];
-const INSTALLED: [&str; 3] = ["vendor", "node_modules", "tmp"];
-const FIXTURES: [&str; 3] = ["fixtures", "dummy", "templates"];
+use crate::project::layout::{in_test_folder, is_installed};
+use crate::project::{Project, ROOT_MARKERS, git};
 
 /// The project's own Ruby files, from its root. With a `base`, only the base can cut a nested project off:
 /// else a new `.rspec` would hide a folder's tests.
@@ -56,43 +50,4 @@ fn is_nested_project(folder: &Utf8Path, base: Option<&Revision>) -> Result<bool>
         }
     }
     Ok(false)
-}
-
-/// A name alone does not tell: `app/models/ab_test.rb` and `test/test_helper.rb` hold no tests.
-pub fn is_test_file(project: &Project, file: &Utf8Path) -> Result<bool> {
-    if !has_test_name(file) || is_fixture(file) {
-        return Ok(false);
-    }
-    let is_plain = in_test_folder(file) && !file.file_name().is_some_and(|name| name.starts_with("test_"));
-    Ok(is_plain || holds_tests(&text::read(&project.root.join(file))?))
-}
-
-pub fn holds_tests(source: &str) -> bool {
-    !Outline::of(source).items.is_empty()
-}
-
-pub fn has_test_name(file: &Utf8Path) -> bool {
-    let stem = file.file_stem().filter(|_| file.extension() == Some("rb")).unwrap_or_default();
-    stem.ends_with("_spec") || stem.ends_with("_test") || stem.starts_with("test_") && stem != "test_helper"
-}
-
-/// `packs/billing/spec/` is one, and `lib/rack/test/` is not.
-pub fn in_test_folder(file: &Utf8Path) -> bool {
-    let mut folders = file.parent().into_iter().flatten().take_while(|name| !SOURCE_FOLDERS.contains(name));
-    folders.any(|name| TEST_FOLDERS.contains(&name))
-}
-
-/// With no targets, everything is.
-pub fn is_targeted(file: &Utf8Path, targets: &[Target]) -> bool {
-    targets.is_empty() || targets.iter().any(|target| file.starts_with(&target.path))
-}
-
-pub fn is_fixture(file: &Utf8Path) -> bool {
-    // A generator's templates are under `lib/`, and `spec/templates/` tests them.
-    let kinds = if in_test_folder(file) { &FIXTURES[..2] } else { &FIXTURES };
-    file.iter().any(|name| kinds.contains(&name))
-}
-
-pub fn is_installed(file: &Utf8Path) -> bool {
-    file.iter().next().is_some_and(|first| INSTALLED.contains(&first) || first.starts_with('.'))
 }
