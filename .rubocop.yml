@@ -25,6 +25,17 @@ Style/CaseEquality:
 Style/SpecialGlobalVars:
   Enabled: false
 
+# Restoring a class variable means setting one, and a global can be read by name only through `eval`.
+Style/ClassVars:
+  Enabled: false
+
+Style/DocumentDynamicEvalDefinition:
+  Enabled: false
+
+Style/Documentation:
+  Exclude:
+    - "**/test/**/*"
+
 Metrics/AbcSize:
   Max: 32
 

@@ -24,7 +24,8 @@ class Editor
   # Returns once the server has told the result.
   def edit_and_click(file)
     File.write(file, open_edited(file))
-    post(id: @count += 1, method: "workspace/executeCommand", params: { command: "deflake.run", arguments: [{ uri: uri(file), line: 8 }] })
+    post(id: @count += 1, method: "workspace/executeCommand",
+         params: { command: "deflake.run", arguments: [{ uri: uri(file), line: 8 }] })
     told = receive { |message| message["method"] == "window/showMessage" }["params"]
     abort "the job failed: #{told["message"]}" unless told["message"].include?("0 of 3")
   end
@@ -35,7 +36,8 @@ class Editor
 
   def open_edited(file)
     text = "#{File.read(file)}# edit #{@count}\n"
-    post(method: "textDocument/didOpen", params: { textDocument: { uri: uri(file), languageId: "ruby", version: @count, text: } })
+    post(method: "textDocument/didOpen",
+         params: { textDocument: { uri: uri(file), languageId: "ruby", version: @count, text: } })
     text
   end
 

@@ -28,7 +28,9 @@ class Bench
   def bisect_rails
     Projects.app("rails_rspec") do
       run("bundle", "exec", "rspec", "--seed", "1")
-      bisect = ->(*more) { run("bundle", "exec", "rspec", *more, "--seed", "2", "--bisect", prints: "minimal reproduction") }
+      bisect = lambda { |*more|
+        run("bundle", "exec", "rspec", *more, "--seed", "2", "--bisect", prints: "minimal reproduction")
+      }
       ours, plain, preloaded = race(-> { find_culprit("spec", 2) }, bisect, -> { bisect.call("-r", "rails_helper") })
       faster "seed to culprit, rails_rspec", ours, "rspec --bisect", plain, 3
       faster "the same", ours, "rspec -r rails_helper --bisect", preloaded, 1
@@ -41,7 +43,8 @@ class Bench
         File.write("test/test_helper.rb", "Minitest.load :server if ARGV.include?('--server')\n", mode: "a")
         seed = failing_seed("ruby", "-Ilib", "-Itest", "test/calc_test.rb")
         minitest = Dir[File.join(ENV.fetch("RUBY4"), "../lib/ruby/gems/*/gems/minitest-6*/bin/minitest")].first
-        bisect = -> { run("ruby", minitest, "--bisect", "-Ilib", "-Itest", "test/calc_test.rb", "--seed", seed.to_s, exits: nil, prints: "Minimal methods found") }
+        command = ["ruby", minitest, "--bisect", "-Ilib", "-Itest", "test/calc_test.rb", "--seed", seed.to_s]
+        bisect = -> { run(*command, exits: nil, prints: "Minimal methods found") }
         ours, theirs = race(-> { find_culprit("test", seed) }, bisect)
         faster "seed to culprit, plain_minitest, Ruby 4.0", ours, "minitest --bisect", theirs, 3
       end
@@ -70,7 +73,9 @@ class Bench
   def lenses
     Projects.plain_suite(files: 1, tests: 1250) do
       Editor.open(DEFLAKE) do |editor|
-        ours, ruby = race(-> { editor.lenses_after_edit("spec/f0_spec.rb") }, -> { run("ruby", "-c", "spec/f0_spec.rb") }, rounds: 11)
+        ours, ruby = race(-> { editor.lenses_after_edit("spec/f0_spec.rb") }, lambda {
+                                                                                run("ruby", "-c", "spec/f0_spec.rb")
+                                                                              }, rounds: 11)
         faster "lenses for 5,000 lines", ours, "ruby -c", ruby, 1
       end
     end
@@ -99,7 +104,10 @@ class Bench
 
   private
 
-  def find_culprit(folder, seed) = run(DEFLAKE, folder, "--seed", seed.to_s, "-n", "1", exits: 1, prints: /culprit: .*polluter/)
+  def find_culprit(folder,
+                   seed)
+    run(DEFLAKE, folder, "--seed", seed.to_s, "-n", "1", exits: 1, prints: /culprit: .*polluter/)
+  end
 
   def failing_seed(*command) = (1..).find { |seed| !system(*command, "--seed", seed.to_s, out: File::NULL) }
 end

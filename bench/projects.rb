@@ -11,7 +11,11 @@ module Projects
     def app(name, polluter: true)
       temporary do
         FileUtils.cp_r("#{APPS}/#{name}/.", ".")
-        Dir["{test,spec}/**/*_{test,spec}.rb"].each { |file| edit(file, /^.*polluter.*\n/, "\\0    skip\n") } unless polluter
+        unless polluter
+          Dir["{test,spec}/**/*_{test,spec}.rb"].each do |file|
+            edit(file, /^.*polluter.*\n/, "\\0    skip\n")
+          end
+        end
         yield
       end
     end

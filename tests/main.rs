@@ -1,6 +1,7 @@
 //! The binary, driven from outside, against real Ruby.
 
 mod diagnose;
+mod docs;
 mod history;
 mod lsp;
 mod packaging;

@@ -42,7 +42,9 @@ module Deflake
       return unless source.match?(ANY_VOLATILE)
 
       lines = source.lines
-      trace = TracePoint.new(:line) { |point| examine(file, lines, point.lineno) }
+      trace = TracePoint.new(:line, :call, :b_call) do |point|
+        point.event == :line ? examine(file, lines, point.lineno) : examine_body(file, lines, point.lineno)
+      end
       trace.enable(target: code)
       @traces << trace
     rescue ArgumentError
@@ -53,10 +55,19 @@ module Deflake
     def examine(file, lines, first)
       (first..lines.size).each do |number|
         line = lines[number - 1]
-        code = line[0, line.index(DEFERRED) || line.size]
-        VOLATILE.each { |act, pattern| @found << "#{file}:#{number} #{act} at boot" if code.match?(pattern) }
+        note_acts(file, number, line.split(DEFERRED, 2).first)
         break unless line.match?(/(?:[,(\[=+\\]|[=(,]\s*\{)\s*\z/)
       end
+    end
+
+    # A block or a method that is written on one line, and has now been called.
+    def examine_body(file, lines, number)
+      line = lines[number - 1].sub(/#(?!\{).*/, "")
+      note_acts(file, number, line.split(DEFERRED, 3)[1])
+    end
+
+    def note_acts(file, number, code)
+      VOLATILE.each { |act, pattern| @found << "#{file}:#{number} #{act} at boot" if code&.match?(pattern) }
     end
 
     def drawn

@@ -2,8 +2,10 @@
 
 %w[plain_data fingerprint keepsake source_names gauge write_tracer experiment watch]
   .each { require_relative "state/#{_1}" }
-%w[detector env clock globals cache current rows jobs module_detector variables constants methods thread_locals threads
-   locale zone directory streams files deliveries sidekiq_state web_mock_switch factory_sequences].each { require_relative "leaks/#{_1}" }
+%w[
+  detector env clock globals cache current rows jobs module_detector variables constants methods thread_locals threads
+  locale zone directory streams files deliveries sidekiq_state web_mock_switch factory_sequences
+].each { require_relative "leaks/#{_1}" }
 
 module Deflake
   # The leak detectors. A project adds its own to `detectors`, or removes one of these.

@@ -15,7 +15,9 @@ module Deflake
       attr_writer :on_file, :on_module
 
       def watch
-        TracePoint.new(:script_compiled) { |point| compiled(point.instruction_sequence) unless point.eval_script }.enable
+        TracePoint.new(:script_compiled) do |point|
+          compiled(point.instruction_sequence) unless point.eval_script
+        end.enable
         TracePoint.new(:end) { |point| closed(point.self, point.path) }.enable
       end
 

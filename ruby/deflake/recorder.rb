@@ -8,6 +8,7 @@ module Deflake
     def initialize(plan)
       @state = State::Watch.new(plan)
       @groups = 0
+      @moves_clock = plan.all(:shim).include?("clock")
     end
 
     # A test may run tests of its own, as a testing library's do. Those are not reported.
@@ -31,6 +32,7 @@ module Deflake
       @state.test_started(test)
       @test = test
       test ? Channel.emit(:started, test:) : Channel.emit(:unnamed)
+      DeflakeClock.rewind if @moves_clock
       @began = Real.monotonic
       @state.trace_test
     end

@@ -7,12 +7,29 @@
 # The time is local to TZ. Only Ruby's clock moves: a database's or the file system's does not.
 module DeflakeClock
   REAL = Process.method(:clock_gettime)
-  OFFSET = Time.local(*ENV.fetch("DEFLAKE_CLOCK").scan(/\d+/).map(&:to_i)).to_r - Time.now.to_r
+  MOMENT = Time.local(*ENV.fetch("DEFLAKE_CLOCK").scan(/[\d.]+/).map(&:to_r)).to_r
+  ROOT = "#{Dir.pwd}/".b.freeze
   UNITS = { second: 1, millisecond: 10**3, microsecond: 10**6, nanosecond: 10**9 }.freeze
   FLOAT_UNITS = { float_second: 1, float_millisecond: 10**3, float_microsecond: 10**6 }.freeze
 
   class << self
-    def seconds = Rational(REAL.call(Process::CLOCK_REALTIME, :nanosecond), 10**9) + OFFSET
+    def seconds
+      rewind(waiting: false) if @waiting && read_by_project?
+      real + @offset
+    end
+
+    # A moment with a fraction is there to be passed during a test, so it waits for the project's first look.
+    def rewind(waiting: MOMENT.denominator > 1)
+      @offset = MOMENT - real if @offset.nil? || MOMENT.denominator > 1
+      @waiting = waiting
+    end
+
+    def real = Rational(REAL.call(Process::CLOCK_REALTIME, :nanosecond), 10**9)
+
+    def read_by_project?
+      paths = caller_locations(2, 8).map { |frame| frame.absolute_path.to_s.b }
+      paths.any? { |path| path.start_with?(ROOT) && !path.delete_prefix(ROOT).start_with?(".", "vendor/") }
+    end
 
     # Under Timecop it is the real clock that is replaced, so that a frozen one stays frozen.
     def replace(owner, name, &)
@@ -49,6 +66,7 @@ module DeflakeClock
     def dates_loaded? = Object.const_defined?(:DateTime) && !Object.autoload?(:DateTime)
   end
 
+  rewind
   move_time
   # Requiring `date` here would hide a missing `require`.
   if dates_loaded?

@@ -94,6 +94,21 @@ fn residue_is_proved_without_touching_the_users_file() {
 }
 
 #[test]
+fn residue_that_was_there_before_and_a_file_that_a_test_deletes() {
+    let project = minitest(
+        r#"class A < Minitest::Test
+             def test_audits = refute_path_exists("audit.log")
+             def test_consumes = File.delete("inbox.txt")
+           end"#,
+    );
+    project.write("audit.log", "");
+    project.write("inbox.txt", "");
+    let ran = run(&project, "test -n 2").exits(1);
+    assert_cause(&project, &ran.entry("audits"), "fails_on_its_own", "residue");
+    assert!(ran.entry("consumes")["cause"]["summary"].as_str().unwrap().starts_with("It passed at first"));
+}
+
+#[test]
 fn reset_runs_between_trials() {
     let project = minitest(LOCK);
     project.write("tmp/notes", "");
@@ -113,11 +128,14 @@ fn the_clock_probe_moves_time_date_and_zone() {
            RSpec.describe "Clock" do
              it("leaps") { expect([Date.today.month, Date.today.day]).not_to eq([2, 29]) if Date.today.year > 2000 && ENV["DEFLAKE_CLOCK"] }
              it("shifts") { expect((Time.now + 86_400).utc_offset).to eq(Time.new.utc_offset) if ENV["TZ"].to_s.include?("/") }
+             it("dawdles") { day = Date.today; sleep 0.06; expect(Date.today).to eq(day) if ENV["DEFLAKE_CLOCK"] }
              it("agrees") { expect(DateTime.now.to_time).to be_within(60).of(Time.at(Process.clock_gettime(Process::CLOCK_REALTIME))) }
            end"#,
     );
     let ran = run(&project, "spec -n 1 --probe clock").exits(1);
-    for (name, words) in [("leaps", "on a leap day"), ("shifts", "daylight saving time")] {
+    for (name, words) in
+        [("leaps", "on a leap day"), ("shifts", "daylight saving time"), ("dawdles", "midnight")]
+    {
         assert_cause(&project, &ran.entry(name), "fails_on_its_own", "clock");
         assert!(ran.entry(name)["cause"]["summary"].as_str().unwrap().contains(words));
     }

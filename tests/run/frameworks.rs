@@ -200,7 +200,13 @@ fn attempts_that_a_retry_hides_are_failures() {
         "class A < Minitest::Test; def test_wobbles = assert_predicate(turn, :even?); end
          Minitest.singleton_class.prepend(Module.new { def run_one_method(*) = super.then { _1.passed? ? _1 : super } })",
     );
-    for (project, arguments) in [(spec, "spec -n 2"), (test, "test -n 2")] {
+    let own = minitest(
+        "class A < Minitest::Test
+           def run = super.then { _1.passed? ? _1 : (self.failures = []; super) }
+           def test_wobbles = assert_predicate(turn, :even?)
+         end",
+    );
+    for (project, arguments) in [(spec, "spec -n 2"), (test, "test -n 2"), (own, "test -n 2")] {
         let test = run(&project, arguments).exits(1).entry("wobbles");
         assert_eq!(
             (test["verdict"].as_str(), test["runs"]["failures"].as_u64()),

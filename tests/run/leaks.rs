@@ -76,7 +76,7 @@ module Shop
   class Base; class_attribute :mode; @@made = 0; def self.count(made) = @@made = made; def greet = "hi"; def wave = 1; end
   class Kiosk < Base; end
   class << self
-    attr_accessor :currency
+    attr_accessor(*%w[currency])
     def config = @config ||= Config.new
     def plugins = @plugins ||= []
     def name=(name)
@@ -107,6 +107,7 @@ fn state_in_the_projects_modules() {
              def test_m = Shop::Base.class_eval { def greet = "yo" }
              def test_n = Shop::Base.remove_method(:wave)
              def test_o = Thread.current.thread_variable_set(:who, 1)
+             def test_p = String.class_eval("def shout = upcase")
            end"#,
     );
     project.write("lib/shop.rb", SHOP);
@@ -126,6 +127,7 @@ fn state_in_the_projects_modules() {
         "m: the method Shop::Base#greet was redefined @ 16",
         "n: the method Shop::Base#wave was removed @ 17",
         "o: Thread.current.thread_variable_get(:who) was set @ 18",
+        "p: the method String#shout was redefined @ 19",
     ];
     assert_eq!(leaks_of(&run(&project, "test -n 1").exits(1)), expected);
 }
@@ -188,6 +190,10 @@ fn what_working_code_does_is_no_leak() {
              it("swaps") { original = App.method(:port); App.define_singleton_method(:port) { 1 }; App.define_singleton_method(:port, original) }
              it("subclasses") { Class.new(App::Settings) }
              it("borrows a name") { class Passing; @count = 0; end; Passing.instance_variable_set(:@count, 1); Object.send(:remove_const, :Passing) }
+             it("lowers what it raised") { App.audited {}; $trace = true; $trace = false }
+             it("starts once") { App.boot!; App.price(rand(1000)) }
+             it("puts locales back") { old = I18n.available_locales; I18n.available_locales = [:de]; I18n.available_locales = old }
+             it("starts afresh") { App.store = App::Store.new }
              it("reads arguments") { ARGV.clear }
              it("waits") { Timeout.timeout(5) { Thread.new { 1 }.join }; Dir.chdir("spec") {} }
            end"#,
@@ -197,9 +203,12 @@ fn what_working_code_does_is_no_leak() {
         "lib/app.rb",
         r#"module App
              MAX = 1
+             PRICES = {}
              PLUGINS = []
              SQUARES = Hash.new { |all, n| all[n] = n * n }
              autoload :Late, "app/late"
+             class Store; def initialize = (@lock = Mutex.new; @log = Logger.new(nil); @hook = -> {}); end
+             singleton_class.attr_accessor(:store); self.store = Store.new
              class Settings; attr_writer :title; def title = @title ||= "App"; end
              def Settings.inherited(kind) = PLUGINS << kind
              class << self
@@ -210,6 +219,20 @@ fn what_working_code_does_is_no_leak() {
                def reset! = @settings = nil
                def square(n) = SQUARES[n]
                def next_id = @next_id = @next_id.to_i + 1
+               def audited
+                 @depth = (@depth || 0) + 1
+                 yield
+                 @depth -= 1
+               end
+               def boot!
+                 return if @booted
+                 @booted = true
+               end
+               def price(key)
+                 if PRICES.key?(key) then PRICES[key]
+                 else PRICES[key] = key * 2
+                 end
+               end
                def port
                  return @port if defined?(@port)
                  @port = 80

@@ -37,6 +37,8 @@ fn a_boot_that_is_not_safe_to_share_goes_cold_and_says_why() {
         ("X = [1, 2].sample", "a random number is drawn at boot"),
         ("require 'securerandom'\nX = {\n  id: SecureRandom.hex\n}", "draws a random value at boot"),
         ("def stamp\n  Time.now\nend\nX = stamp", "test/test_helper.rb:7 reads the clock at boot"),
+        ("require 'securerandom'\nX = Array.new(2) { SecureRandom.hex }", "draws a random value at boot"),
+        ("def stamp = Time.now\nX = stamp", "reads the clock at boot"),
         ("X = Random.new", "draws a random value"),
         ("X = $$", "reads the process id"),
         ("require 'tmpdir'; X = Dir.mktmpdir; Minitest.after_run { Dir.rmdir(X) }", "makes a temporary file"),

@@ -47,7 +47,11 @@ module Deflake
 
       # The test that is declared closest above the line.
       def on_line(file, line)
-        above = pairs.group_by { |pair| declaration_of(*pair).then { |at| at.file == file && at.line <= line && at.line } }
+        above = pairs.group_by do |pair|
+          declaration_of(*pair).then do |at|
+            at.file == file && at.line <= line && at.line
+          end
+        end
         above.delete(false)
         above.fetch(above.keys.max, []).map { |klass, method| describe(klass, method) }
       end
@@ -92,8 +96,10 @@ module Deflake
 
       # Twins are counted within a file, so that a test's name does not depend on which other files are loaded.
       def label_of(klass)
-        Hooks.suites.each { |suite| @labels[suite] = new_label(suite) unless @labels.key?(suite) } unless @labels.key?(klass)
-        @labels[klass]
+        @labels.fetch(klass) do
+          Hooks.suites.each { |suite| @labels.fetch(suite) { @labels[suite] = new_label(suite) } }
+          @labels[klass]
+        end
       end
 
       def new_label(klass)

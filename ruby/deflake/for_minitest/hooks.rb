@@ -103,7 +103,9 @@ module Deflake
         end
 
         def impose(handles, reporter, options)
-          self.chosen = ForMinitest.catalog.find(handles).group_by(&:first).transform_values { |pairs| pairs.map(&:last) }
+          self.chosen = ForMinitest.catalog.find(handles).group_by(&:first).transform_values do |pairs|
+            pairs.map(&:last)
+          end
           unfiltered = options.except(:filter, :include, :exclude)
           chosen.keys.partition { |klass| order_of(klass) != :parallel }.flatten.map do |klass|
             klass.public_send(six? ? :run_suite : :run, reporter, unfiltered.dup)
@@ -129,21 +131,41 @@ module Deflake
         def runnable_methods = Hooks.arrange(self, super)
       end
 
-      # Prepended to each class. A retry gem calls it once for each attempt.
+      # Prepended to each class, and so met again in its ancestors. A project's own retry lies between the two.
       module Test
         def run
           recorder = Hooks.recorder
-          return super if recorder.in_test?
+          return super.tap { |result| Test.attempts[result] ||= Test.failure_in(self, result) } if recorder.in_test?
 
           begin
-            recorder.test_started(ForMinitest.catalog.describe(self.class, name))
-            result = super
-            ended = Minitest::Runnable === result ? result : self
-            recorder.test_finished(failure: Hooks.failure_of(ended), skipped: ended.skipped? ? true : false)
-            Reporter.seen = result
+            Test.begin(self)
+            Reporter.seen = super.tap { |result| Test.finish(self, result) }
           ensure
             recorder.test_abandoned if recorder.in_test?
           end
+        end
+
+        class << self
+          attr_reader :attempts
+
+          def begin(test)
+            @test = test
+            @attempts = {}.compare_by_identity
+            Hooks.recorder.test_started(ForMinitest.catalog.describe(test.class, test.name))
+          end
+
+          # False for a test that this one runs for its own ends.
+          def failure_in(test, result)
+            test.instance_of?(@test.class) && test.name == @test.name && Hooks.failure_of(ended(test, result))
+          end
+
+          def finish(test, result)
+            Hooks.recorder.test_finished(failure: Hooks.failure_of(ended(test, result)),
+                                         skipped: ended(test, result).skipped? || false,
+                                         retried: @attempts.values[0...-1].select(&:itself))
+          end
+
+          def ended(test, result) = Minitest::Runnable === result ? result : test
         end
       end
 

@@ -29,8 +29,8 @@ module Deflake
       def on_line(file, line)
         known = RSpec.world.registered_example_group_files.find { |path| Project.shown(path) == file }
         filters = { (known || Project.absolute(file)) => [line] }
-        @examples.select { |example| RSpec::Core::MetadataFilter.filter_applies?(:locations, filters, example.metadata) }
-                 .map { |example| describe(example) }
+        applies = ->(example) { RSpec::Core::MetadataFilter.filter_applies?(:locations, filters, example.metadata) }
+        @examples.select(&applies).map { |example| describe(example) }
       end
 
       def find(handles)

@@ -19,13 +19,10 @@ module Deflake
 
       # Timecop keeps a stack; ActiveSupport and hand-made stubs replace methods.
       def keep(_state)
-        timecop = Real.loaded("Timecop")
-        stack = timecop&.send(:instance)&.then { |instance| instance.respond_to?(:stack, true) && instance.send(:stack) }
-        stack ||= timecop&.send(:instance)&.instance_variable_get(:@_stack)
-        frames = stack&.dup
+        frames = timecop_stack&.dup || []
         methods = FAKED.filter_map { |owner, name| kept_method(owner, name) }
         lambda do
-          frames&.any? ? stack.replace(frames) : Real.loaded("Timecop")&.return
+          timecop_stack&.replace(frames)
           methods.each(&:call)
         end
       end
@@ -33,6 +30,12 @@ module Deflake
       private
 
       def kind = :clock
+
+      def timecop_stack
+        timecop = Real.loaded("Timecop")&.send(:instance) or return
+        %i[stack get_stack].find { timecop.respond_to?(_1, true) }&.then { timecop.send(_1) } ||
+          timecop.instance_variable_get(:@_stack)
+      end
 
       def message(state, _old, new)
         return "#{state} was brought back" unless new

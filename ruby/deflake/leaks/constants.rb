@@ -54,11 +54,11 @@ module Deflake
 
           all = Real::CONSTANTS_OF.bind_call(@mod, false).filter_map { |name| look_up(name) }
           @edition = edition
-          @mutable = all.select { |known| known.mutable && !FIXED.any? { |fixed| fixed === known.value } }
+          @mutable = all.select { |known| known.mutable && FIXED.none? { |fixed| fixed === known.value } }
           @prints = all.to_h { |known| [known.state, known.print] }
         end
 
-        def owns?(state) = state.start_with?(@prefix) && state.delete_prefix(@prefix).match?(/\A[[:upper:]][[:word:]]*\z/)
+        def owns?(state) = state.start_with?(@prefix) && name_of(state).match?(/\A[[:upper:]][[:word:]]*\z/)
 
         def read(state)
           @edition = nil

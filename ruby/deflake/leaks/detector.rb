@@ -77,7 +77,9 @@ module Deflake
       def snapshot = items&.transform_values { |list| list.map { |item| Fingerprint.identity(item) } }
 
       def changes(before, after, first)
-        super.each { |change| change[:reset] ||= (after.fetch(change[:state], []) - [*before&.[](change[:state])]).empty? }
+        super.each do |change|
+          change[:reset] ||= (after.fetch(change[:state], []) - [*before&.[](change[:state])]).empty?
+        end
       end
     end
   end

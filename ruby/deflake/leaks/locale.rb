@@ -19,6 +19,13 @@ module Deflake
         end
       end
 
+      # Putting back what the reader gave sets the list to what it would be anyway.
+      def quiet?(state, old, _new)
+        backend = I18n::Config.class_variable_defined?(:@@backend) && I18n::Config.class_variable_get(:@@backend)
+        state == "I18n.available_locales" && old == Fingerprint.of(nil) && backend.respond_to?(:initialized?) &&
+          backend.initialized? && backend.available_locales == available
+      end
+
       def available
         config = I18n::Config
         config.class_variable_get(:@@available_locales) if config.class_variable_defined?(:@@available_locales)

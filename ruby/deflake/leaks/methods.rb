@@ -3,7 +3,7 @@
 module Deflake
   module Leaks
     # Methods of named modules that a test defines, replaces or removes. A method that is put back, by a mocking
-    # library or by hand, has its source elsewhere than the line that restores it, and so does not count.
+    # library or by hand, has its source outside the tests again, and so does not count.
     class Methods < Detector
       # Ruby calls these after each change to a module's methods.
       module Hooks
@@ -17,11 +17,12 @@ module Deflake
               Hooks.listener.touched(self, separator, name, event == :method_added)
               super(name)
             end
-            private hook
+            send(:private, hook)
           end
         end
       end
 
+      HOOK = /method_(?:added|removed)/
       Entry = Struct.new(:mod, :print, :by_test)
 
       def initialize
@@ -58,7 +59,7 @@ module Deflake
 
       def touched(mod, separator, name, added)
         module_name = Real::NAME_OF.bind_call(mod) or return
-        frame = Real.caller_locations(2, 6).find { |candidate| !candidate.base_label.match?(/method_(?:added|removed)/) }
+        frame = Real.caller_locations(2, 6).find { !_1.base_label.match?(HOOK) && !_1.path.start_with?("(eval") }
         state = "#{Real.text(module_name)}#{separator}#{Real.text(name)}"
         return unless @entries.key?(state) || deliberate?(mod, frame)
 
@@ -86,9 +87,15 @@ module Deflake
         Loading.modules.key?(mod) || !State::SourceNames.own?(mod)
       end
 
+      def written_in_a_test?(path) = Project.test_side?(path) || path&.start_with?("(eval")
+
+      # In a module that tests define themselves, only the line tells a new method from one that is put back.
       def definition(mod, separator, name, frame)
         path, line = (separator == "." ? mod.singleton_class : mod).instance_method(name).source_location
-        "#{path}:#{line}" if frame && path == frame.path && (line - frame.lineno).between?(0, 1)
+        return unless frame && Project.test_side?(frame.path) && written_in_a_test?(path)
+
+        of_tests = Loading.modules[mod]&.any? { |file| Project.test_side?(file) }
+        "#{path}:#{line}" if !of_tests || (path == frame.path && (line - frame.lineno).between?(0, 1))
       rescue NameError
         nil
       end

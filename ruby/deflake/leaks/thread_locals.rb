@@ -45,7 +45,11 @@ module Deflake
 
       def kind = :thread_local
 
-      def named?(key) = @named.fetch(key) { @named[key] = LIBRARY_KEYS.include?(key) || State::SourceNames.thread_key?(key) }
+      def named?(key)
+        @named.fetch(key) do
+          @named[key] = LIBRARY_KEYS.include?(key) || State::SourceNames.thread_key?(key)
+        end
+      end
 
       # A stack that was pushed and popped, or a flag that was raised and lowered, is as good as unset.
       def blank?(value) = !value || ((Array === value || Hash === value) && value.empty?)

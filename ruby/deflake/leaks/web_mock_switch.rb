@@ -19,7 +19,9 @@ module Deflake
         }
       end
 
-      def enabled? = !Real.loaded("Net::HTTP").equal?(Real.loaded("WebMock::HttpLibAdapters::NetHttpAdapter::OriginalNetHTTP"))
+      def enabled?
+        !Real.loaded("Net::HTTP").equal?(Real.loaded("WebMock::HttpLibAdapters::NetHttpAdapter::OriginalNetHTTP"))
+      end
 
       def message(state, old, new) = ("the switch #{state} was flipped" if old && new)
     end

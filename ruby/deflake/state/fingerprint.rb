@@ -8,6 +8,7 @@ module Deflake
       DEPTH = 4
       ITEMS = 200
       VALUE_CLASSES = %w[Time Date DateTime Pathname BigDecimal Rational Complex Regexp Range].freeze
+      INTERCHANGEABLE = /(?:Mutex|Monitor|ConditionVariable|Queue|Logger)\z|\AConcurrent::/
       TIME_OF = Time.instance_method(:to_r)
 
       class << self
@@ -43,7 +44,7 @@ module Deflake
           when Array, Hash then PlainData.print(value) || of_parts(value, value, depth)
           else
             parts = @room.positive? && (parts_of(value) || own_variables(value))
-            parts ? of_parts(value, parts, depth) : leaf(value)
+            parts ? of_parts(value, parts, depth) : leaf(value, nested: depth < DEPTH)
           end
         end
 
@@ -98,10 +99,15 @@ module Deflake
           end
         end
 
-        def leaf(value)
+        # A fresh configuration has a new lambda, lock and logger, and is the same for all that.
+        def leaf(value, nested:)
+          return value.source_location.hash if nested && Proc === value
           return TIME_OF.bind_call(value).hash if Time === value
 
-          VALUE_CLASSES.include?(Real::NAME_OF.bind_call(Real::CLASS_OF.bind_call(value))) ? value.hash : identity(value)
+          name = Real::NAME_OF.bind_call(Real::CLASS_OF.bind_call(value))
+          return name.hash if nested && name&.match?(INTERCHANGEABLE)
+
+          VALUE_CLASSES.include?(name) ? value.hash : identity(value)
         end
 
         def combine(value, size, prints)

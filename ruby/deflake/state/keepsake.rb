@@ -46,7 +46,9 @@ module Deflake
       def remember_variables(value)
         held = Real::VARIABLES_OF.bind_call(value).to_h { |name| [name, Real::VARIABLE_OF.bind_call(value, name)] }
         @undo[value] = lambda do
-          (Real::VARIABLES_OF.bind_call(value) - held.keys).each { |name| Real::REMOVE_VARIABLE_OF.bind_call(value, name) }
+          (Real::VARIABLES_OF.bind_call(value) - held.keys).each do |name|
+            Real::REMOVE_VARIABLE_OF.bind_call(value, name)
+          end
           held.each { |name, part| Real::SET_VARIABLE_OF.bind_call(value, name, part) }
         rescue FrozenError
           nil

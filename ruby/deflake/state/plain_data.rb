@@ -16,7 +16,9 @@ module Deflake
         # Nil unless the container is plain.
         def print(container)
           known = @known[container]
-          return known.print if known && (known.print ? known.print == hash_of(container) : known.items == container.size)
+          if known && (known.print ? known.print == hash_of(container) : known.items == container.size)
+            return known.print
+          end
 
           @known.clear if @known.size > MOST_ITEMS
           @room = MOST_ITEMS

@@ -45,7 +45,8 @@ module Deflake
         end
 
         def thread_key?(key)
-          pattern = /[:"']#{Regexp.escape(Real.text(key))}\b|\b#{Regexp.escape(Real.text(key))}:/
+          name = Regexp.escape(Real.text(key))
+          pattern = key.start_with?("attr_") ? /thread_[cm]attr/ : /[:"']#{name}\b|\b#{name}:/
           Loading.files.any? { |file| in_file(file).thread_source&.match?(pattern) }
         end
 
@@ -58,22 +59,33 @@ module Deflake
         def of(mod)
           @by_module[mod] ||= begin
             relatives = Real::ANCESTORS_OF.bind_call(mod) + Real::ANCESTORS_OF.bind_call(mod.singleton_class)
-            relatives = relatives.select { |relative| relative.equal?(mod) || (Loading.modules[relative] && own?(relative)) }
+            relatives = relatives.select do |relative|
+              relative.equal?(mod) || (Loading.modules[relative] && own?(relative))
+            end
             all = relatives.flat_map { |relative| Loading.modules[relative] || [] }.uniq.map { |file| in_file(file) }
-            Names.new(all.flat_map(&:variables).uniq.sort, all.flat_map(&:attributes).uniq, all.any?(&:class_variables))
+            Names.new((all.flat_map(&:variables) | written_by(mod, relatives)).sort, all.flat_map(&:attributes).uniq, all.any?(&:class_variables))
+          end
+        end
+
+        # Accessors that a macro or a list declares are named nowhere in full.
+        def written_by(mod, relatives)
+          [mod.singleton_class, *relatives].flat_map do |owner|
+            writers = owner.instance_methods(false).grep(/\A[a-z_]\w*=\z/i)
+            writers.select { |name| Project.relative(owner.instance_method(name).source_location&.first) }
+                   .map { |name| :"@#{name.to_s.chop}" }
           end
         end
 
         def in_file(file) = @by_file[file] ||= scan(Project.source(file))
 
         def scan(source)
+          accessors = listed(source, /attr_(?:accessor|writer|reader)/).map { |name| "@#{name}" }
           Names.new(
-            (source.scan(/(?<![@\w])@[A-Za-z_]\w*/) + listed(source, /attr_(?:accessor|writer|reader)/).map { "@#{_1}" })
-              .uniq.map(&:to_sym),
+            (source.scan(/(?<![@\w])@[A-Za-z_]\w*/) | accessors).map(&:to_sym),
             listed(source, /class_attribute/).map(&:to_sym),
             source.match?(/@@|[cm]attr_/),
             source.scan(/(?:_variable_set|remove_\w+_variable)[\s(,]*[:"']+(@@?\w+)/).flatten.map(&:to_sym),
-            (source if source.match?(/Thread\.current|Fiber\[|thread_variable_set/))
+            (source if source.match?(/Thread\.current|Fiber\[|thread_variable_set|thread_[cm]attr/))
           )
         end
 

@@ -137,6 +137,7 @@ module Deflake
           next unless writes.key?(state = change[:state])
 
           change[:writes] = writes[state]
+          change[:quiet] ||= @tracer.left_blank?(state)
           change[:quiet] ||= quietly { @gauges.keys.grep(Leaks::Variables::OfModule).any? { _1.at_default?(state) } }
         end
         @experiment.attempt(@undo)

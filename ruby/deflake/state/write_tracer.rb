@@ -36,10 +36,19 @@ module Deflake
         [@steps, @compiles, @loaders].each(&:disable)
         check
         @trails = nil
+        @last_trails = trails
         trails.transform_values { |trail| writes_of(trail) }
       end
 
       def writes_of_hooks(state) = @hook_trails.key?(state) ? writes_of(@hook_trails[state]) : []
+
+      # Whether the last test left a state that was unset as good as unset: an empty list, or a flag or a depth that
+      # it raised and lowered again.
+      def left_blank?(state)
+        first, *between, last = @last_trails[state].prints
+        printed = ->(values) { values.flat_map { |value| [Fingerprint.of(value), Fingerprint.whole(value)] } }
+        first.nil? && printed.call(between.empty? ? [[], {}] : [[], {}, false, 0]).include?(last)
+      end
 
       def module_loaded
         @trails&.each { |state, trail| trail.reader = @watch.reader(state) }
@@ -62,7 +71,9 @@ module Deflake
         @thread = Real.current
         @steps ||= TracePoint.new(*STEPS) { |point| step(point) if Project.relative(point.path) && own_thread? }
         @compiles ||= TracePoint.new(:script_compiled) { |point| load_began if own_thread? && !point.eval_script }
-        @loaders ||= TracePoint.new(:c_call, :c_return) { |point| count_load(point) if LOADERS.include?(point.method_id) }
+        @loaders ||= TracePoint.new(:c_call, :c_return) do |point|
+          count_load(point) if LOADERS.include?(point.method_id)
+        end
         [@steps, @compiles].each(&:enable)
       end
 

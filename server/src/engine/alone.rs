@@ -12,6 +12,8 @@ use crate::model::*;
 
 /// Tests that are run before one that has never passed, in case it needs one of them.
 const POSSIBLE_SETTERS: usize = 200;
+/// Leftovers that are also taken away one at a time.
+const LONE_RESIDUES: usize = 5;
 
 impl Case<'_> {
     /// It failed in at least one of the trials in `alone`.
@@ -31,7 +33,7 @@ impl Case<'_> {
         finding.verdict = Verdict::FailsOnItsOwn;
         finding.culprits.iter_mut().for_each(|culprits| culprits.command = Some(command.clone()));
         let never_alone = rate.failures == rate.total;
-        let mut never = never_alone && finding.runs.failures == finding.runs.total;
+        let mut never_again = never_alone;
         let mut cause = None;
         let hangs = failed.iter().all(|outcome| case::timed_out(outcome, test));
         if !hangs {
@@ -40,11 +42,19 @@ impl Case<'_> {
                 cause = self.setters(test)?;
             }
             if cause.is_none() {
-                cause = probe::failing_test(self, test, alone, &mut never)?;
+                cause = probe::failing_test(self, test, alone, &mut never_again)?;
             }
             self.search_other_errors(test, finding, &failed, failing)?;
         }
+        let never = never_again && finding.runs.failures == finding.runs.total;
+        let passed = |run: &&Outcome| tally::failure_in(run, test).is_none();
+        let only_at_first = never_again && self.runs.iter().skip_while(passed).all(|run| !passed(&run));
         let mut cause = cause.unwrap_or_else(|| unexplained(never, hangs));
+        if cause.kind == CauseKind::Unknown && only_at_first && finding.runs.failures > 0 && !hangs {
+            cause.summary = "It passed at first, and has failed ever since, in new processes too. An earlier run probably \
+                             changed something that lasts: see `git status`, and any database or service that it uses."
+                .into();
+        }
         cause.command.get_or_insert(command);
         if let Some(other) = finding.cause.take() {
             cause.summary += &format!(" Another of its errors has a cause of its own. {}", other.summary);
@@ -55,7 +65,7 @@ impl Case<'_> {
 
     fn residue(&self, test: &TestRef) -> Result<Option<Cause>, Stop> {
         let changes = self.runs.iter().flat_map(Outcome::changes).filter(|change| !change.reset);
-        let left = self.lab.runner.strays().into_iter().chain(changes.filter_map(Change::residue));
+        let left = self.lab.runner.strays(test).into_iter().chain(changes.filter_map(Change::residue));
         let left: Vec<_> = left.collect::<IndexSet<_>>().into_iter().collect();
         let scratch = left.iter().any(|residue| matches!(residue, Residue::File(_)));
         let without = |residue: &[Residue]| Trial {
@@ -67,10 +77,14 @@ impl Case<'_> {
             Ok::<_, Stop>(self.lab.ask(&Question::Passes(test.clone()), &without(residue))? == Answer::Yes)
         };
         self.lab.stage(format!("running {} without what earlier runs left", test.name), 2 * ROUNDS);
-        if left.is_empty() || !cures(&left)? {
-            return Ok(None);
+        // Taking all away may also take a file that the test needs.
+        let mut found = (!left.is_empty() && cures(&left)?).then(|| minimise(&left, cures)).transpose()?;
+        for one in left.chunks(1).take(if left.len() > 1 { LONE_RESIDUES } else { 0 }) {
+            if found.is_none() && cures(one)? {
+                found = Some(one.to_vec());
+            }
         }
-        let left = minimise(&left, cures)?;
+        let Some(left) = found else { return Ok(None) };
         let found = contrast(
             self.lab,
             &Question::Fails(test.clone()),

@@ -22,6 +22,8 @@ pub struct Leaks {
     runs: usize,
     /// With several workers, a new file may be another worker's.
     crowded: bool,
+    /// Until then, lazy loading cannot be told from a leak.
+    traced: bool,
 }
 
 struct Sighting {
@@ -48,7 +50,7 @@ enum Judgement {
 impl Leaks {
     pub fn sighted(runs: &[Outcome]) -> Leaks {
         let crowded = runs.iter().any(|run| run.worker != runs[0].worker);
-        let mut leaks = Leaks { sightings: IndexMap::new(), runs: runs.len(), crowded };
+        let mut leaks = Leaks { sightings: IndexMap::new(), runs: runs.len(), crowded, traced: false };
         for (key, change) in runs.iter().flat_map(keyed).filter(|(_, change)| !change.reset && !change.quiet)
         {
             leaks.sight(key, change).runs += 1;
@@ -71,6 +73,7 @@ impl Leaks {
         keys.retain(&mut has_room);
         lab.stage("tracing the lines that change state", 1);
         self.trace_together(lab, &keys)?;
+        self.traced = true;
         let samples = self.samples();
         rest.retain(|key| samples.contains(&(key.2.as_str(), Judgement::Leak)) && has_room(key));
         self.trace_together(lab, &rest)?;
@@ -174,6 +177,9 @@ impl Leaks {
             Judgement::Unseen if kind == StateKind::Rows => true,
             // If other tests do leak this state, this one was only tidying up after them.
             Judgement::Unseen => !needs_a_line && !excused && !sampled(Judgement::Leak),
+            Judgement::Untraced if !self.traced && [StateKind::Global, StateKind::Env].contains(&kind) => {
+                false
+            }
             Judgement::Untraced => !excused && (sampled(Judgement::Leak) || !needs_a_line),
         }
     }

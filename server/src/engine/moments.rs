@@ -20,7 +20,7 @@ pub fn moments(today: Date) -> Vec<Moment> {
         ("on the first day of a month", date(year, 10, 1), "09:00:01", "UTC"),
         ("at the end of the year", date(year, 12, 31), "23:59:00", "UTC"),
         ("at the start of the year", date(year + 1, 1, 1), "00:00:01", "UTC"),
-        ("as midnight passes", ordinary, "23:59:59.98", "UTC"),
+        ("as midnight passes", ordinary, "23:59:59.96", "UTC"),
         ("on a Saturday", nth(6, 2, Weekday::Saturday), "15:00:00", "UTC"),
         (
             "on the eve of daylight saving time",
@@ -69,8 +69,9 @@ pub fn is_past(moment: &Moment) -> bool {
 
 /// For a test that fails now. Unless it passes now too, a few unlike moments are enough to find a better one.
 pub fn plainest_first(moments: &[Moment], all: bool) -> Vec<&Moment> {
-    const UNLIKE: usize = 3;
-    let (past, future): (Vec<_>, Vec<_>) = moments.iter().rev().partition(|moment| is_past(moment));
-    let future = future.into_iter().take(if all { usize::MAX } else { UNLIKE });
-    future.chain(past.into_iter().rev()).collect()
+    const UNLIKE: [&str; 4] = ["ordinary", "Saturday", "first day", "morning"];
+    let is_unlike = |moment: &Moment| UNLIKE.iter().any(|words| moment.label.contains(words));
+    let (past, mut future): (Vec<_>, Vec<_>) = moments.iter().rev().partition(|moment| is_past(moment));
+    future.retain(|moment| all || is_unlike(moment));
+    future.into_iter().chain(past.into_iter().rev()).collect()
 }

@@ -154,7 +154,8 @@ impl Probe<'_> {
     /// A test that never passes now needs only a moment at which it does.
     fn clock(&mut self, sometimes: bool) -> Result<Option<Cause>, Stop> {
         let (mut failing, mut passing) = (None, None);
-        let moments = moments::plainest_first(&self.case.task.moments, sometimes);
+        let moments =
+            moments::plainest_first(&self.case.task.moments, sometimes || self.case.task.probes.clock);
         self.case.lab.stage(format!("running {} at other dates", self.test.name), moments.len());
         for moment in moments {
             match self.case.lab.ask(&self.question, &self.under(at(moment)))? {

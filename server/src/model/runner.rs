@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::{Outcome, Residue, Trial};
+use super::{Outcome, Residue, TestRef, Trial};
 
 pub trait Runner {
     fn workers(&self) -> usize;
@@ -28,7 +28,7 @@ pub trait Runner {
     fn run_command(&self, trial: &Trial) -> Result<Outcome, Stop>;
 
     /// Files that an earlier process may have left: the project does not track them, and they are not code.
-    fn strays(&self) -> Vec<Residue>;
+    fn strays(&self, test: &TestRef) -> Vec<Residue>;
 }
 
 /// Why the work cannot go on as it is.

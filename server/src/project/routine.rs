@@ -14,8 +14,9 @@ use crate::project::layout;
 #[derive(Default)]
 pub struct Routines {
     lines: Vec<String>,
-    /// `||=`, and the blocks of `Hash.new` and `fetch`.
-    lazy: Vec<RangeInclusive<usize>>,
+    or_writes: Vec<RangeInclusive<usize>>,
+    /// The blocks of `Hash.new` and `fetch`.
+    defaults: Vec<RangeInclusive<usize>>,
     methods: Vec<Method>,
 }
 
@@ -46,63 +47,64 @@ impl Routines {
     pub fn classify(&self, origin: &Place, state: &str) -> Option<Routine> {
         let number = origin.line as usize;
         let line = self.lines.get(number.checked_sub(1)?)?;
+        let method = self.methods.iter().rfind(|method| method.lines.contains(&number));
+        let within = |spans: &[RangeInclusive<usize>]| spans.iter().any(|lines| lines.contains(&number));
         // `(@list ||= []) << item` only begins with a memo.
         let goes_on = pattern!(
-            r"\|\|=.*\)\s*(<<|\.(push|add|concat|merge!|store|unshift|append)\b|\[.*\]\s*[+-]?=[^=])"
+            r"\|\|=.*\)\s*(<<|\.(push|add|concat|merge!|update|store|unshift|append|prepend|insert)\b|\[.*\]\s*[+-]?=[^=])"
         );
-        let is_lazy = self.lazy.iter().any(|lines| lines.contains(&number));
-        if (is_lazy && !goes_on.is_match(line)) || self.is_guarded(number, line) {
+        if (within(&self.or_writes) && !goes_on.is_match(line))
+            || method.is_some_and(|it| self.is_guarded(it, number))
+        {
             return Some(Routine::Memo);
         }
-        if layout::has_test_name(&origin.file) {
+        let name = method.map_or("", |method| &method.name);
+        let is_fetch_of_a_test = layout::has_test_name(&origin.file)
+            && !line.contains("Hash.new")
+            && method.is_none_or(Method::is_of_a_test);
+        if (within(&self.defaults) && !is_fetch_of_a_test) || name == "const_missing" {
+            return Some(Routine::Memo);
+        }
+        if layout::has_test_name(&origin.file) || name.ends_with('=') {
             return None;
         }
         // A class that lists its subclasses also lists those that tests make in passing.
-        let registers = |method: &Method| {
-            method.lines.contains(&number)
-                && ["inherited", "included", "extended", "prepended"].contains(&method.name.as_str())
-        };
-        if self.methods.iter().any(registers) {
-            return Some(Routine::Upkeep);
-        }
-        let name = state.rsplit([':', '.']).next().unwrap_or(state);
-        let is_cache = pattern!(r"(?i)cache|memo").is_match(state);
+        let registers = ["inherited", "included", "extended", "prepended"].contains(&name);
+        let is_cache = pattern!(r"(?i)cache|memo(iz|s?\b|_)").is_match(state);
         let counts_up = pattern!(r"\+= *1\b|\+ 1\b|\.(succ|next)\b").is_match(line);
-        let numbers_things =
-            pattern!(r"(?i)seq|counter|serial|index|next|last|(\b|_)(id|n|count|number)\b").is_match(name);
-        (is_cache || counts_up && (numbers_things || layout::in_test_folder(&origin.file)))
-            .then_some(Routine::Upkeep)
+        let numbers_things = pattern!(r"(?i)seq|serial|next|last|(\b|_)id(\b|_)").is_match(state);
+        let is_sequence = counts_up && (numbers_things || layout::in_test_folder(&origin.file));
+        (registers || is_cache || is_sequence).then_some(Routine::Upkeep)
     }
 
-    /// A reader that assigns a variable only after asking whether it has to.
-    fn is_guarded(&self, number: usize, line: &str) -> bool {
-        let Some(method) = self.methods.iter().rfind(|method| method.lines.contains(&number)) else {
-            return false;
-        };
-        if method.name == "const_missing" {
-            return true;
-        }
-        let Some(write) = pattern!(r"(@@?\w+|\b[A-Z][A-Z_]+|\b[a-z_]\w*)(\[.*\])?\s*=[^=~>]").captures(line)
-        else {
-            return false;
-        };
+    /// A method that assigns a variable only after asking whether it has to.
+    fn is_guarded(&self, method: &Method, number: usize) -> bool {
+        let assignment = pattern!(r"(@@?\w+|\b[A-Z][A-Z_]+|\b[a-z_]\w*)(\[[^\]]*\])?\s*=([^=~>].*)");
+        let Some(write) = assignment.captures(&self.lines[number - 1]) else { return false };
         let (variable, keyed) = (regex::escape(&write[1]), write.get(2).is_some());
-        let is_reader = !method.name.ends_with(['=', '!'])
-            && !pattern!(r"^(test_|setup$|teardown$)").is_match(&method.name);
         let guard = match keyed {
             true => format!(
-                r"(return|unless|\|\|).*{variable}(\[|\.(has_key|key|include)\?)|{variable}\[.*\]\s*\|\|"
+                r"\b(return|if|unless)\b.*{variable}(\[|\.(has_key|key|include)\?)|{variable}\[.*\]\s*\|\|"
             ),
             false => {
                 format!(r"defined\?\W*{variable}\b|(if|unless) !?{variable}\b|{variable}\s*(\|\||\.nil\?)")
             }
         };
-        let body = self.lines[method.lines.start() - 1..number].join("\n");
-        let is_state = keyed || write[1].starts_with('@');
-        is_reader
-            && is_state
-            && (keyed || !method.takes_arguments)
-            && Regex::new(&guard).is_ok_and(|it| it.is_match(&body))
+        let body = self.lines[method.lines.start() - 1..number].iter().filter(|line| !line.contains("raise"));
+        let is_asked =
+            Regex::new(&guard).is_ok_and(|guard| body.into_iter().any(|line| guard.is_match(line)));
+        // What is stored under a key must be worked out, and no mere flag.
+        let computes = match keyed {
+            true => !pattern!(r"^\s*(true|false)\b").is_match(&write[3]),
+            false => write[1].starts_with('@') && !method.takes_arguments && !write[3].contains(" + "),
+        };
+        is_asked && computes && !method.name.ends_with('=') && !method.is_of_a_test()
+    }
+}
+
+impl Method {
+    fn is_of_a_test(&self) -> bool {
+        self.name.starts_with("test_") || ["setup", "teardown"].contains(&self.name.as_str())
     }
 }
 
@@ -115,14 +117,14 @@ impl<'tree> Visit<'tree> for Routines {
             | Node::GlobalVariableOrWriteNode { .. }
             | Node::ConstantOrWriteNode { .. }
             | Node::IndexOrWriteNode { .. }
-            | Node::CallOrWriteNode { .. } => self.lazy.push(lines(&node)),
+            | Node::CallOrWriteNode { .. } => self.or_writes.push(lines(&node)),
             Node::CallNode { .. } => {
                 let Some(call) = node.as_call_node() else { return };
                 let of_hash =
                     call.receiver().is_some_and(|receiver| receiver.location().as_slice().ends_with(b"Hash"));
                 let name = call.name().as_slice();
                 if name == b"fetch" || name == b"compute_if_absent" || (name == b"new" && of_hash) {
-                    self.lazy.extend(call.block().as_ref().map(lines));
+                    self.defaults.extend(call.block().as_ref().map(lines));
                 }
             }
             _ => self.methods.extend(node.as_def_node().map(|method| Method {
@@ -166,6 +168,9 @@ mod tests {
             "def self.add(item)\n  (@x ||= []) << item # here\nend",
             "def self.x(value = nil)\n  return @x if @x && !value\n  @x = value # here\nend",
             "def self.register(key)\n  raise if @x.key?(key)\n  @x[key] = true # here\nend",
+            "def self.enable(name)\n  @x[name] = true unless @x.key?(name) # here\nend",
+            "def self.tag(more)\n  (@x ||= {}).update(more) # here\nend",
+            "def initialize\n  @@count += 1 # here\nend",
             "def self.pay\n  total ||= 0; @x = total # here\nend",
         ] {
             assert_eq!(classify("lib/a.rb", "A.@x", source), None, "{source}");
@@ -181,6 +186,10 @@ mod tests {
         );
         assert_eq!(classify("lib/a.rb", "A.@last_id", "@last_id += 1 # here"), Some(Routine::Upkeep));
         assert_eq!(classify("lib/a.rb", "A.@balance", "@balance += 1 # here"), None);
+        assert_eq!(
+            classify("lib/a.rb", "A.@cache_on", "def cache_on=(on)\n  @cache_on = on # here\nend"),
+            None
+        );
         assert_eq!(classify("spec/a_spec.rb", "$cache", "$cache[1] = 2 # here"), None);
     }
 }

@@ -423,8 +423,8 @@ impl Runner for Pool<'_> {
         }
     }
 
-    fn strays(&self) -> Vec<Residue> {
-        scratch::strays(&self.project)
+    fn strays(&self, test: &TestRef) -> Vec<Residue> {
+        scratch::strays(&self.project, &test.place.file)
     }
 }
 

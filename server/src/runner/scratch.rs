@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::pool::Pool;
@@ -32,11 +32,12 @@ impl<'a> ScratchPool<'a> {
         self.removed.extend(unwanted.iter().cloned());
         for file in &self.removed {
             let (source, copy) = (original.join(file), self.scratch.project.root.join(file));
-            let Some(folder) = copy.parent().and_then(|folder| folder.canonicalize_utf8().ok()) else {
-                continue;
-            };
             // A large ignored folder may be a link to the user's own.
-            ensure!(folder.starts_with(&self.scratch.project.root), "cannot try a run without {file}");
+            let nearest = copy.ancestors().skip(1).find_map(|folder| folder.canonicalize_utf8().ok());
+            if !nearest.is_some_and(|folder| folder.starts_with(&self.scratch.project.root)) {
+                continue;
+            }
+            copy.parent().map(fs::create_dir_all).transpose()?;
             match (unwanted.contains(file), copy.symlink_metadata()) {
                 (true, Ok(found)) if found.is_dir() => fs::remove_dir_all(&copy),
                 (true, Ok(_)) => fs::remove_file(&copy),
@@ -51,7 +52,8 @@ impl<'a> ScratchPool<'a> {
 }
 
 /// Files that git does not track, and those in `tmp/`, unless they are code, settings or by-products.
-pub fn strays(project: &Project) -> Vec<Residue> {
+/// Those that the test file names come first, even by-products, if git does not track them.
+pub fn strays(project: &Project, test_file: &Utf8Path) -> Vec<Residue> {
     const MOST: usize = 50;
     let untracked =
         git::text(&project.root, &["ls-files", "-z", "--others", "--exclude-standard"]).unwrap_or_default();
@@ -65,8 +67,18 @@ pub fn strays(project: &Project) -> Vec<Residue> {
         let is_setting = file.file_name().is_some_and(|name| name.starts_with('.') || name.ends_with("file"));
         !is_source && !is_setting && !tree::is_by_product(file)
     };
-    let files: BTreeSet<_> =
-        untracked.split_terminator('\0').map(Into::into).chain(temporary).filter(is_stray).collect();
+    let source = crate::text::read(&project.root.join(test_file)).unwrap_or_default();
+    let is_loose = |file: &Utf8PathBuf| {
+        let is_inside = file.is_relative() && file.iter().all(|name| name != "..");
+        is_inside
+            && project.root.join(file).is_file()
+            && file.extension() != Some("rb")
+            && git::output(&project.root, &["ls-files", "--error-unmatch", "--", file.as_str()]).is_err()
+    };
+    let quoted: BTreeSet<Utf8PathBuf> =
+        source.split(['"', '\'']).filter(|text| text.len() < 200).map(Into::into).collect();
+    let others = untracked.split_terminator('\0').map(Into::into).chain(temporary).filter(is_stray);
+    let files: indexmap::IndexSet<_> = quoted.into_iter().filter(is_loose).chain(others).collect();
     files.into_iter().take(MOST).map(Residue::File).collect()
 }
 

@@ -205,7 +205,7 @@ impl Runner for Sim {
         self.play(trial, false)
     }
 
-    fn strays(&self) -> Vec<Residue> {
+    fn strays(&self, _test: &TestRef) -> Vec<Residue> {
         Vec::new()
     }
 }
