@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-%w[plain_data fingerprint keepsake source_names gauge write_tracer experiment watch]
+%w[plain_data fingerprint keepsake source_names gauge rest write_tracer experiment watch]
   .each { require_relative "state/#{_1}" }
 %w[
   detector env clock globals cache current rows jobs module_detector variables constants methods thread_locals threads

@@ -27,6 +27,11 @@ module Deflake
         found ? yield(found) : @awaited[name] = block
       end
 
+      # Whether the file was loaded since state was last looked at.
+      def recent?(file) = @files.drop(@looked_at || 0).include?(file)
+
+      def look = @looked_at = @files.size
+
       def adopt(mod, file)
         files = (@modules[mod] ||= [])
         return if files.include?(file)

@@ -4,6 +4,8 @@ module Deflake
   # One Ruby process. A warm one boots once and forks for each plan; a cold one is the trial itself; an observer
   # only reports on a command of the framework's own.
   class Worker
+    SECONDS_WITHOUT_COLLECTION = 1
+
     def initialize(folder, framework)
       @plan_path = "#{folder}/plan"
       @folder = folder
@@ -33,6 +35,7 @@ module Deflake
       plan = fork_for_each_plan
       @fork = Real.pid
       Channel.claim
+      postpone_garbage_collection
       Process.setpgid(0, 0)
       guard
       srand(hazards.seed == @framework::BOOT_SEED ? plan[:seed].to_i : hazards.seed) if hazards.seed
@@ -65,13 +68,34 @@ module Deflake
       loop do
         plan = await_plan
         child = Process.fork or return plan
-        status = Process.wait2(child).last
+        status = wait_for(child)
         end_group(child)
         Channel.emit(:exited, code: status.exitstatus, signal: status.termsig)
         CodeCache.learn
       end
     rescue Exception # rubocop:disable Lint/RescueException -- A normal exit would run the tests once more.
       Real.exit!(1)
+    end
+
+    # A collection in a fork copies most of the heap, and most trials end before they need one.
+    def postpone_garbage_collection
+      previous = trap(:URG) do
+        GC.enable
+        trap(:URG, previous)
+      end
+      GC.disable
+    end
+
+    def wait_for(child)
+      reminder = Thread.new do
+        Real.sleep(SECONDS_WITHOUT_COLLECTION)
+        Process.kill(:URG, child)
+      rescue Errno::ESRCH
+        nil
+      end
+      Process.wait2(child).last
+    ensure
+      reminder.kill.join
     end
 
     # Ruby would now free the whole heap, and so copy every page of it. Only Tempfile has work to do then.

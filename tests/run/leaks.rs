@@ -190,7 +190,8 @@ fn what_working_code_does_is_no_leak() {
              it("swaps") { original = App.method(:port); App.define_singleton_method(:port) { 1 }; App.define_singleton_method(:port, original) }
              it("subclasses") { Class.new(App::Settings) }
              it("borrows a name") { class Passing; @count = 0; end; Passing.instance_variable_set(:@count, 1); Object.send(:remove_const, :Passing) }
-             it("lowers what it raised") { App.audited {}; $trace = true; $trace = false }
+             it("lowers what it raised") { App.audited {}; $trace = true
+                                           $trace = false }
              it("starts once") { App.boot!; App.price(rand(1000)) }
              it("puts locales back") { old = I18n.available_locales; I18n.available_locales = [:de]; I18n.available_locales = old }
              it("starts afresh") { App.store = App::Store.new }

@@ -119,3 +119,9 @@ fn random_numbers_are_the_same_warm_and_cold() {
     let draws = project.read("../draws");
     assert_eq!(draws, format!("{}\n", draws.lines().next().unwrap()).repeat(3));
 }
+
+#[test]
+fn a_long_test_gets_its_garbage_collected() {
+    let project = with_helper("", "before = GC.count; (Array.new(1000) { +'x' }; sleep 0.005) while GC.count == before");
+    assert_eq!(run(&project, "test -n 1 -t 120").exits(0).stderr, "");
+}

@@ -34,21 +34,22 @@ module Deflake
 
       # The constants of one module.
       class OfModule < ModulePart
-        Known = Struct.new(:state, :file, :value, :print, :mutable)
+        Known = Struct.new(:state, :file, :value, :print, :mutable, :same)
         FIXED = [Module, Numeric, Symbol, Regexp].freeze
         SAME = BasicObject.instance_method(:equal?)
 
         def initialize(mod, name)
           super
           @prefix = mod.equal?(Object) ? "" : "#{name}::"
+          # Binding a method for each call would cost more than the call.
+          @autoloads = Real::AUTOLOADS.bind(mod)
+          @constant = Real::CONSTANT_OF.bind(mod)
           @known = {}
           @loaded = {}
         end
 
         # While no constant anywhere is set or removed, only changes in place are left to look for.
         def snapshot
-          @files_before = @files_now
-          @files_now = Loading.files.size
           edition = Constants.edition
           return @prints if edition == @edition && @mutable.all? { |known| known.print == Fingerprint.of(known.value) }
 
@@ -57,6 +58,14 @@ module Deflake
           @mutable = all.select { |known| known.mutable && FIXED.none? { |fixed| fixed === known.value } }
           @prints = all.to_h { |known| [known.state, known.print] }
         end
+
+        def resting?
+          @mutable && mutable_values.all? do |value|
+            String === value || ((Array === value || Hash === value) && State::PlainData.print(value))
+          end
+        end
+
+        def mutable_values = @mutable.map(&:value)
 
         def owns?(state) = state.start_with?(@prefix) && name_of(state).match?(/\A[[:upper:]][[:word:]]*\z/)
 
@@ -93,20 +102,20 @@ module Deflake
           return "the constant #{super}" if old || @loaded.key?(state)
 
           file = @known[name_of(state)]&.file
-          return "the constant #{super}" if file && !Loading.files.drop(@files_before || 0).include?(file)
+          return "the constant #{super}" if file && !Loading.recent?(file)
 
           @loaded[state] = new
           nil
         end
 
         def look_up(name)
-          return if Real::AUTOLOADS.bind_call(@mod, name, false)
+          return if @autoloads.call(name, false)
 
-          value = Real::CONSTANT_OF.bind_call(@mod, name, false)
+          value = @constant.call(name, false)
           known = @known[name]
-          return @known[name] = learn(name, value) unless known && SAME.bind_call(value, known.value)
+          return @known[name] = learn(name, value) unless known&.same&.call(value)
 
-          known.print = Fingerprint.of(value) if known.mutable
+          known.print = Fingerprint.of(value) if known.mutable && !(Module === value)
           known
         rescue NameError
           nil
@@ -118,7 +127,7 @@ module Deflake
           mutable = @known.key?(name) ? @known[name].mutable : !file.nil?
           Loading.adopt(value, file) if file && Module === value && !Loading.modules.key?(value) && own?(value)
           print = mutable ? Fingerprint.of(value) : Fingerprint.identity(value)
-          Known.new("#{@prefix}#{Real.text(name)}", file, value, print, mutable)
+          Known.new("#{@prefix}#{Real.text(name)}", file, value, print, mutable, SAME.bind(value))
         end
 
         def own?(mod) = State::SourceNames.own?(mod)

@@ -9,12 +9,16 @@ module Deflake
       TO_S = Thread.instance_method(:to_s)
       GRACE = 0.05
 
+      @foreign = ObjectSpace::WeakMap.new
+
       # Each with the `file:line` of its block.
       def self.started_by_project
-        (Real.list - [Real.current]).each_with_object({}) do |thread, found|
+        (Real.list - [Real.current]).select(&:alive?).each_with_object({}) do |thread, found|
+          next if @foreign.key?(thread)
+
           path, line = Real.text(TO_S.bind_call(thread)).match(/\A#<[^ @]+(?:@.*?)? (.+):(\d+) \w+>\z/)&.captures
           file = path && Project.relative(path)
-          found[thread] = "#{file}:#{line}" if file
+          file ? found[thread] = "#{file}:#{line}" : @foreign[thread] = true
         end
       end
 

@@ -36,6 +36,10 @@ module Deflake
           found || NOTHING
         end
 
+        def resting? = snapshot.empty? && !@class_variables && slots.all? { |slot| SORTS[slot] == :own }
+
+        def unset = Real::VARIABLE_OF.bind(@mod).then { |reader| slots.map { |slot| [reader, slot] } }
+
         def owns?(state)
           slot = state.start_with?(@prefix) && slot_of(state)
           slot && (slot.match?(/\A(?:instance\.)?@/) || SourceNames.attributes(@mod).include?(slot))

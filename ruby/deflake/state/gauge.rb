@@ -6,7 +6,7 @@ module Deflake
     class Gauge
       NOTHING = [].freeze
 
-      attr_reader :detector
+      attr_reader :detector, :latest
 
       def initialize(detector)
         @detector = detector

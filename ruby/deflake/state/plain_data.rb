@@ -25,14 +25,14 @@ module Deflake
           (@known[container] = Known.new((hash_of(container) if plain?(container, 8)), container.size)).print
         end
 
-        private
-
         # A test may have put a mock inside.
         def hash_of(container)
           HASH_OF[Array === container].bind_call(container)
         rescue Exception # rubocop:disable Lint/RescueException
           nil
         end
+
+        private
 
         def plain?(value, depth)
           return false if (@room -= 1).negative?

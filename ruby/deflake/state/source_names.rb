@@ -63,7 +63,8 @@ module Deflake
               relative.equal?(mod) || (Loading.modules[relative] && own?(relative))
             end
             all = relatives.flat_map { |relative| Loading.modules[relative] || [] }.uniq.map { |file| in_file(file) }
-            Names.new((all.flat_map(&:variables) | written_by(mod, relatives)).sort, all.flat_map(&:attributes).uniq, all.any?(&:class_variables))
+            Names.new((all.flat_map(&:variables) | written_by(mod, relatives)).sort, all.flat_map(&:attributes).uniq,
+                      all.any?(&:class_variables))
           end
         end
 

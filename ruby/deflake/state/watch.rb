@@ -61,7 +61,9 @@ module Deflake
         poll_hooks
         left = quietly { @gauges.values.flat_map(&:since_mark) }.select { |change| @by_hooks.key?(change[:state]) }
         left.each { |change| change[:writes] = @tracer.writes_of_hooks(change[:state]) }
-        [*@test_class_parts, *@late_parts.slice!(0..).select(&:gone?)].each { |part| @gauges.delete(part) }
+        [*@test_class_parts, *@late_parts.slice!(0..).select(&:gone?)].each do |part|
+          @gauges.delete(part).then { |gauge| @rest&.awake&.delete(gauge) }
+        end
         [@first_handle, left]
       end
 
@@ -99,6 +101,7 @@ module Deflake
 
         @detectors = Leaks.detectors.select { |detector| wanted?(detector) }
         quietly { @detectors.each { |detector| add(Leaks::Detector === detector ? detector.parts : [detector]) } }
+        Loading.look
         Loading.on_module = method(:module_loaded)
         @experiment.start
       end
@@ -110,7 +113,13 @@ module Deflake
         end
       end
 
-      def add(parts) = parts.each { |part| @gauges[part] ||= Gauge.new(part) }
+      def add(parts)
+        parts.reject { |part| @gauges.key?(part) }.each do |part|
+          @gauges[part] = Gauge.new(part)
+          @rest&.awake&.push(@gauges[part])
+        end
+        parts
+      end
 
       # A module's state counts from the end of its body.
       def module_loaded(mod)
@@ -126,7 +135,12 @@ module Deflake
 
       def poll
         @stale = false
-        quietly { @gauges.values.flat_map(&:poll) }.uniq { |change| change[:state] }
+        quietly do
+          changes = (@rest&.stirring || @gauges.values).flat_map(&:poll).uniq { |change| change[:state] }
+          @rest = Rest.new(@gauges.values) if @rest.nil? || @rest.outdated?
+          Loading.look
+          changes
+        end
       end
 
       def poll_hooks = poll.each { |change| @by_hooks[change[:state]] = true }
