@@ -18,7 +18,7 @@ class Bench
         run(*command)
         fresh = seconds { (1..50).each { |seed| run(*command, "--seed", seed.to_s) } }
         folder = name.end_with?("rspec") ? "spec" : "test"
-        one, two = race(*%w[1 2].map { |jobs| -> { run(DEFLAKE, folder, "-n", "50", "-j", jobs) } })
+        one, two = race(*%w[1 2].map { |jobs| -> { run(DEFLAKE, folder, "-n", "50", "-j", jobs) } }, rounds: 1)
         faster "50 runs of #{name}", one, "50 fresh processes", fresh, 4
         faster "the same with -j 2", two, "-j 1", one, 1.6
       end
@@ -65,7 +65,7 @@ class Bench
   def leaks
     Projects.large_app(models: 300, tables: 100) do
       run("ruby", "bin/rails", "test")
-      on, off = race(*%w[fail off].map { |leaks| -> { run(DEFLAKE, "test", "--leaks", leaks) } }, rounds: 5)
+      on, off = race(*%w[fail off].map { |leaks| -> { run(DEFLAKE, "test", "--leaks", leaks) } })
       at_most "leak detection, 300 loaded models, 100 tables", on, "--leaks off", off, 1.15
     end
   end
