@@ -17,8 +17,10 @@ class Editor
 
   def lenses_after_edit(file)
     open_edited(file)
-    lenses = request("textDocument/codeLens", textDocument: { uri: uri(file) })
-    abort "too few lenses: #{lenses.size}" if lenses.size < 1250
+    post(id: @count += 1, method: "textDocument/codeLens", params: { textDocument: { uri: uri(file) } })
+    # Parsing the answer is the editor's work, and so is left out.
+    answer = frame until answer&.include?(%("result":))
+    abort "too few lenses" if answer.scan("Deflake this test").size < 1250
   end
 
   # Returns once the server has told the result.
@@ -27,7 +29,7 @@ class Editor
     post(id: @count += 1, method: "workspace/executeCommand",
          params: { command: "deflake.run", arguments: [{ uri: uri(file), line: 8 }] })
     told = receive { |message| message["method"] == "window/showMessage" }["params"]
-    abort "the job failed: #{told["message"]}" unless told["message"].include?("0 of 3")
+    abort "the job failed: #{told["message"]}" unless told["message"].include?("clean in 3")
   end
 
   private
@@ -51,9 +53,11 @@ class Editor
     @server.write("Content-Length: #{body.bytesize}\r\n\r\n#{body}")
   end
 
+  def frame = @server.read(@server.gets("\r\n\r\n")[/\d+/].to_i)
+
   def receive
     loop do
-      message = JSON.parse(@server.read(@server.gets("\r\n\r\n")[/\d+/].to_i))
+      message = JSON.parse(frame)
       return message if yield message
 
       post(id: message["id"], result: nil) if message["id"] && message["method"]

@@ -89,8 +89,8 @@ module Deflake
     def wait_for(child)
       reminder = Thread.new do
         Real.sleep(SECONDS_WITHOUT_COLLECTION)
-        Process.kill(:URG, child)
-      rescue Errno::ESRCH
+        Process.kill(:URG, -child)
+      rescue Errno::ESRCH, Errno::EPERM
         nil
       end
       Process.wait2(child).last

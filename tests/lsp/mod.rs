@@ -5,6 +5,7 @@ mod faults;
 mod findings;
 mod jobs;
 mod records;
+mod warm;
 
 use crate::support::{Sandbox, wait_until};
 

@@ -122,6 +122,9 @@ fn random_numbers_are_the_same_warm_and_cold() {
 
 #[test]
 fn a_long_test_gets_its_garbage_collected() {
-    let project = with_helper("", "before = GC.count; (Array.new(1000) { +'x' }; sleep 0.005) while GC.count == before");
+    let project = with_helper(
+        "",
+        "before = GC.count; (Array.new(1000) { +'x' }; sleep 0.005) while GC.count == before",
+    );
     assert_eq!(run(&project, "test -n 1 -t 120").exits(0).stderr, "");
 }

@@ -1,0 +1,103 @@
+//! The pool as the engine sees it: trials shared out among the workers, and commands.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, mpsc};
+
+use super::Pool;
+use crate::model::*;
+use crate::runner::scratch;
+use crate::runner::slot::Slot;
+use crate::runner::warm::lock;
+use crate::runner::wire::Plan;
+
+impl Runner for Pool<'_> {
+    fn workers(&self) -> usize {
+        self.slots.len()
+    }
+
+    fn was_warm(&self) -> bool {
+        self.seen.warm.load(SeqCst)
+    }
+
+    fn run_all(
+        &self,
+        trials: &[Trial],
+        each: &mut dyn FnMut(usize, Outcome) -> ControlFlow<()>,
+    ) -> Result<(), Stop> {
+        let in_company = self.slots.len() > 1;
+        let run = |slot: &Mutex<Slot>, trial| {
+            self.run_in(&mut lock(slot), trial, |plan| {
+                _ = plan.add_all("company", in_company.then_some(true))
+            })
+        };
+        // A trial that makes the machine busy would make it so for its neighbours too.
+        if !in_company || trials.len() == 1 || trials.iter().any(|trial| trial.conditions.busy) {
+            for (position, trial) in trials.iter().enumerate() {
+                if each(position, run(&self.slots[0], trial)?.outcome).is_break() {
+                    break;
+                }
+            }
+            return Ok(());
+        }
+        let (next, halted) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let (sender, receiver) = mpsc::channel();
+        std::thread::scope(|scope| {
+            for slot in self.slots.iter().take(trials.len()) {
+                let (sender, next, halted, run) = (sender.clone(), &next, &halted, &run);
+                scope.spawn(move || {
+                    let turns = std::iter::repeat_with(|| next.fetch_add(1, SeqCst));
+                    for position in
+                        turns.take_while(|position| *position < trials.len() && !halted.load(SeqCst))
+                    {
+                        let result = run(slot, &trials[position]);
+                        halted.fetch_or(result.is_err(), SeqCst);
+                        let _ = sender.send((position, result));
+                    }
+                });
+            }
+            drop(sender);
+            let mut stop = None;
+            for (position, result) in receiver {
+                match result {
+                    Ok(transcript) => {
+                        _ = halted.fetch_or(each(position, transcript.outcome).is_break(), SeqCst)
+                    }
+                    Err(error) => _ = stop.get_or_insert(error),
+                }
+            }
+            stop.map_or(Ok(()), Err)
+        })
+    }
+
+    fn seeds_for(&self, trial: &Trial, count: usize) -> Result<Vec<u32>, Stop> {
+        if !matches!(&trial.order, Order::Imposed(tests) if tests.iter().any(|test| *test != tests[0])) {
+            return Ok((trial.seed..).take(count).collect());
+        }
+        let trial = Trial { watch: Watch::Results, ..trial.clone() };
+        let ask = |plan: &mut Plan| _ = plan.add("ask", "seeds").add("count", count);
+        Ok(self.run_in(&mut lock(&self.slots[0]), &trial, ask)?.seeds)
+    }
+
+    fn command(&self, trial: &Trial) -> String {
+        let own = || format!("{} --seed {}", self.options.own_command, trial.seed);
+        self.shell_command(trial).map_or_else(own, |command| command.to_string())
+    }
+
+    fn run_command(&self, trial: &Trial) -> Result<Outcome, Stop> {
+        let mut slot = lock(&self.slots[0]);
+        match self.shell_command(trial) {
+            Some(command) => slot.observe(self, trial, command),
+            None => {
+                let mut plan = Plan::default();
+                plan.add_trial(trial, self.launch().framework, "leftovers");
+                slot.reset(self)?;
+                slot.run_cold(self, trial, &plan).map(|transcript| transcript.outcome)
+            }
+        }
+    }
+
+    fn strays(&self, test: &TestRef) -> Vec<Residue> {
+        scratch::strays(&self.project, &test.place.file)
+    }
+}
