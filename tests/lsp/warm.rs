@@ -24,10 +24,12 @@ fn a_worker_is_kept_until_something_that_it_read_changes() {
     let sandbox = Sandbox::new(&[
         (FILE, TEST),
         ("test/test_helper.rb", HELPER),
+        ("Gemfile", "gem 'minitest'"),
         ("lib/fee.rb", "FEE = 1"),
         ("config/rate.txt", "1"),
         ("deflake.toml", "runs = 2"),
     ]);
+    sandbox.shell("bundle install --local").exits(0);
     let mut client = Client::start(&sandbox);
     client.open(FILE);
     // What the test saw, and whether that took a new boot.
@@ -56,6 +58,8 @@ fn a_worker_is_kept_until_something_that_it_read_changes() {
     assert_eq!(click(), ("2 1 0 2".into(), true));
     sandbox.write("config/rate.txt", "2");
     assert_eq!(click(), ("2 2 0 2".into(), true));
+    sandbox.write("Gemfile.lock", sandbox.read("Gemfile.lock") + "\n");
+    assert!(click().1);
     sandbox.write("lib/extras/new.rb", "EXTRA = 1");
     assert_eq!(click(), ("2 2 1 2".into(), true));
 }

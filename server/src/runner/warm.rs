@@ -17,16 +17,8 @@ const IDLE_LIMIT: Duration = Duration::from_secs(5 * 60);
 /// File systems keep coarse times.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
 /// Often ignored by git, and read at boot all the same.
-const SETTINGS: [&str; 8] = [
-    "Gemfile.lock",
-    ".rspec-local",
-    ".env",
-    ".env.test",
-    ".env.local",
-    ".env.test.local",
-    ".bundle/config",
-    "db/schema.rb",
-];
+const SETTINGS: [&str; 7] =
+    [".rspec-local", ".env", ".env.test", ".env.local", ".env.test.local", ".bundle/config", "db/schema.rb"];
 
 /// Dropping this stops them.
 #[derive(Default)]
@@ -39,7 +31,7 @@ pub struct WarmWorkers {
 struct Waiting {
     number: usize,
     booted: Booted,
-    /// Of the names of the project's files: a new one may be found by a glob or an autoloader.
+    /// Of the lock file, and of the names of the project's files: a new one may be found by a glob or an autoloader.
     names: u64,
     since: Instant,
 }
@@ -92,7 +84,9 @@ impl Survey {
         files.extend(
             settings.into_iter().chain(SETTINGS.map(Into::into)).filter(|file| root.join(file).is_file()),
         );
-        Survey { root: root.to_owned(), names: HASHER.hash_one(&files), files }
+        // Bundler touches the lock file at every boot, so only its content tells of a change.
+        let lock = std::fs::read(root.join("Gemfile.lock")).ok();
+        Survey { root: root.to_owned(), names: HASHER.hash_one((&files, lock)), files }
     }
 
     /// Ruby code that the boot did not load is read anew by each fork. Anything else may have been read once.
