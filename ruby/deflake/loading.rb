@@ -30,6 +30,12 @@ module Deflake
       # Whether the file was loaded since state was last looked at.
       def recent?(file) = @files.drop(@looked_at || 0).include?(file)
 
+      # Every file that has been loaded, but for those of this runtime.
+      def everything
+        runtime = Real.text(Real.expand_path("..", __dir__))
+        @files | $LOADED_FEATURES.map { Real.text(_1) }.select { _1.start_with?("/") && !_1.start_with?(runtime) }
+      end
+
       def look = @looked_at = @files.size
 
       def adopt(mod, file)

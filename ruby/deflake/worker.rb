@@ -52,7 +52,7 @@ module Deflake
       # Old objects are not marked again, so forks copy fewer pages.
       GC.start
       2.times { GC.start(full_mark: false) }
-      Channel.emit(:booted, hazards: reasons, files: Loading.files | $LOADED_FEATURES.grep(%r{\A/}),
+      Channel.emit(:booted, hazards: reasons, files: Loading.everything,
                             versions: Facts.versions)
     rescue Exception # rubocop:disable Lint/RescueException -- A cold start will meet it again and report it.
       Real.exit!(1)

@@ -27,7 +27,6 @@ fn a_worker_is_kept_until_something_that_it_read_changes() {
         ("Gemfile", "gem 'minitest'"),
         ("lib/fee.rb", "FEE = 1"),
         ("config/rate.txt", "1"),
-        ("deflake.toml", "runs = 2"),
     ]);
     sandbox.shell("bundle install --local").exits(0);
     let mut client = Client::start(&sandbox);
@@ -39,7 +38,7 @@ fn a_worker_is_kept_until_something_that_it_read_changes() {
             client
                 .all("window/showMessage")
                 .iter()
-                .filter(|told| text(&told["message"]).contains("clean in 2"))
+                .filter(|told| text(&told["message"]).contains("clean in"))
                 .count()
         };
         let (before, told) = (boots(), results(&client));
