@@ -1,7 +1,9 @@
 # frozen_string_literal: true
 
-%w[plain_data fingerprint keepsake source_names gauge rest write_tracer experiment watch]
-  .each { require_relative "state/#{_1}" }
+%w[
+  plain_data fingerprint keepsake source_names gauge rest shared_set_up renewal lazy_set_up write_tracer experiment
+  watch
+].each { require_relative "state/#{_1}" }
 %w[
   detector env clock globals cache current rows jobs module_detector variables constants methods thread_locals threads
   locale zone directory streams files deliveries sidekiq_state web_mock_switch factory_sequences
@@ -14,10 +16,11 @@ module Deflake
   # `diff(before, after)` returns a message for each leak.
   module Leaks
     class << self
+      # Reading the locale loads code, so it comes before the detectors that list modules.
       def detectors
         @detectors ||= [
-          Env, Clock, Globals, Cache, Current, Rows, Jobs, Variables, Constants, Methods, ThreadLocals, Threads,
-          Locale, Zone, Directory, Streams, Files, Deliveries, SidekiqState, WebMockSwitch, FactorySequences
+          Env, Clock, Globals, Cache, Current, Rows, Jobs, Locale, Variables, Constants, Methods, ThreadLocals,
+          Threads, Zone, Directory, Streams, Files, Deliveries, SidekiqState, WebMockSwitch, FactorySequences
         ].map(&:new)
       end
 

@@ -4,6 +4,7 @@ mod causes;
 mod faults;
 mod frameworks;
 mod leaks;
+mod noise;
 mod projects;
 mod rails;
 mod replay;

@@ -20,14 +20,24 @@ module Deflake
             send(:private, hook)
           end
         end
+
+        private
+
+        def prepend_features(mod) = super.tap { Hooks.listener.patched(mod, "#", self) }
+        def extend_object(object) = super.tap { Hooks.listener.patched(object, ".", self) if Module === object }
       end
 
-      HOOK = /method_(?:added|removed)/
+      HOOK = /method_(?:added|removed)|\A(?:prepend_features|extend_object|tap|prepend|extend)\z/
       Entry = Struct.new(:mod, :print, :by_test)
+      # A method that `prepend` or `extend` has put in front of another.
+      Patch = Struct.new(:mod, :holder, :name) do
+        def print = (:patched if holder.method_defined?(name, false) || holder.private_method_defined?(name, false))
+      end
 
       def initialize
         super
         @entries = {}
+        @patches = {}
       end
 
       def parts
@@ -38,7 +48,7 @@ module Deflake
       end
 
       def snapshot
-        @entries.each_with_object({}) do |(state, entry), found|
+        @entries.merge(@patches).each_with_object({}) do |(state, entry), found|
           found[state] = entry.print if entry.print && Real.loaded(state[/\A[^.#]+/]).equal?(entry.mod)
         end
       end
@@ -48,18 +58,31 @@ module Deflake
       def keep(state)
         path, separator, name = state.partition(/[.#]/)
         mod = Real.loaded(path) or return
+        return keep_method(@patches[state].holder, name) if @patches.key?(state)
+
+        undo = keep_method(separator == "." ? mod.singleton_class : mod, name)
+        # No module can be taken out again, but it can be emptied.
+        -> { @patches.key?(state) ? remove(@patches[state].holder, name) : undo.call }
+      end
+
+      def patched(mod, separator, holder)
+        module_name = Real::NAME_OF.bind_call(mod)
+        return unless module_name && deliberate?(mod, calling_frame)
+
         owner = separator == "." ? mod.singleton_class : mod
-        original = owner.instance_method(name) if own_method?(owner, name)
-        hidden = owner.private_method_defined?(name, false)
-        lambda do
-          original ? owner.define_method(name, original) : (owner.remove_method(name) if own_method?(owner, name))
-          owner.send(:private, name) if hidden
+        (holder.instance_methods(false) + holder.private_instance_methods(false)).each do |name|
+          method = owner.instance_method(name)
+          next unless method.owner.equal?(holder) && method.super_method
+
+          @patches["#{Real.text(module_name)}#{separator}#{Real.text(name)}"] = Patch.new(mod, holder, name)
+        rescue NameError
+          next
         end
       end
 
       def touched(mod, separator, name, added)
         module_name = Real::NAME_OF.bind_call(mod) or return
-        frame = Real.caller_locations(2, 6).find { !_1.base_label.match?(HOOK) && !_1.path.start_with?("(eval") }
+        frame = calling_frame
         state = "#{Real.text(module_name)}#{separator}#{Real.text(name)}"
         return unless @entries.key?(state) || deliberate?(mod, frame)
 
@@ -76,6 +99,21 @@ module Deflake
 
         "the method #{state} was #{new == :removed ? "removed" : "redefined"}"
       end
+
+      def calling_frame
+        Real.caller_locations(3, 8).find { !_1.base_label.match?(HOOK) && !_1.path.start_with?("(eval") }
+      end
+
+      def keep_method(owner, name)
+        original = owner.instance_method(name) if own_method?(owner, name)
+        hidden = owner.private_method_defined?(name, false)
+        lambda do
+          original ? owner.define_method(name, original) : remove(owner, name)
+          owner.send(:private, name) if hidden
+        end
+      end
+
+      def remove(owner, name) = (owner.remove_method(name) if own_method?(owner, name))
 
       def own_method?(owner, name) = owner.method_defined?(name, false) || owner.private_method_defined?(name, false)
 

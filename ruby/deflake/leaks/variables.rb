@@ -24,6 +24,7 @@ module Deflake
         def initialize(mod, name)
           super
           @prefix = "#{name}."
+          @kept_prints = {}
           @states = Hash.new { |states, slot| states[slot] = "#{@prefix}#{slot}" }
         end
 
@@ -49,19 +50,23 @@ module Deflake
 
         def keep(state)
           slot = slot_of(state)
+          return -> { set(slot, as_new(slot)) if singleton } if SORTS[slot] == :singleton && !singleton
+
+          @kept_prints[slot] ||= Fingerprint.of([get(slot)])
           kept = State::Keepsake.new(get(slot))
           -> { set(slot, kept.restored) }
         end
 
         # Whether the variable's reader would give this value anyway, if the variable were unset. Putting back
-        # what such a reader returned, or what it would memoize, leaves nothing behind.
+        # what such a reader returned, or what it would memoize, leaves nothing behind. Nor does emptying a memo that
+        # comes back as it was.
         def at_default?(state)
           slot = owns?(state) && slot_of(state)
           reader = slot && default_reader(slot) or return false
           value = get(slot)
           begin
             set(slot, nil)
-            Fingerprint.of(reader.call) == Fingerprint.of(value)
+            Fingerprint.of([reader.call]) == (nil.equal?(value) ? @kept_prints[slot] : Fingerprint.of([value]))
           ensure
             set(slot, value)
           end
@@ -93,6 +98,8 @@ module Deflake
         end
 
         def singleton = Real::VARIABLE_OF.bind_call(@mod, SINGLETON)
+
+        def as_new(slot) = Real::VARIABLE_OF.bind_call(@mod.send(:new), slot[9..])
 
         def get(slot)
           case SORTS[slot]

@@ -28,13 +28,18 @@ module Deflake
         start(@hook_trails, nil)
       end
 
-      def follow_test(states, file) = start(trails_for(states), file)
+      def follow_test(states, file)
+        @renewal ||= Renewal.new(@watch) { check if @own_file && @trails && own_thread? }
+        @renewal.test_starting(states)
+        start(trails_for(states).each { |state, trail| @renewal.began(state, trail.prints.first) }, file)
+      end
 
       # The writes of each state that was followed, or nil if none was.
       def pause
         trails = @trails or return
         [@steps, @compiles, @loaders].each(&:disable)
         check
+        @renewal.test_finished if @own_file
         @trails = nil
         @last_trails = trails
         trails.transform_values { |trail| writes_of(trail) }
@@ -42,9 +47,11 @@ module Deflake
 
       def writes_of_hooks(state) = @hook_trails.key?(state) ? writes_of(@hook_trails[state]) : []
 
-      # Whether the last test left a state that was unset as good as unset: an empty list, or a flag or a depth that
-      # it raised and lowered again.
+      # Whether the last test left nothing in a state for the next to find: what the shared set-up wipes out, or, where
+      # it was unset, an empty list, or a flag or a depth that it raised and lowered again.
       def left_blank?(state)
+        return true if @renewal.renewed?(state) && @last_trails[state].seconds <= SECONDS_EACH
+
         first, *between, last = @last_trails[state].prints
         printed = ->(values) { values.flat_map { |value| [Fingerprint.of(value), Fingerprint.whole(value)] } }
         first.nil? && printed.call(between.empty? ? [[], {}] : [[], {}, false, 0]).include?(last)
@@ -69,7 +76,7 @@ module Deflake
         @own_file = file
         @origin = nil
         @thread = Real.current
-        @steps ||= TracePoint.new(*STEPS) { |point| step(point) if Project.relative(point.path) && own_thread? }
+        @steps ||= TracePoint.new(*STEPS) { |point| Project.relative(point.path) ? step(point) : step_in_library(point) }
         @compiles ||= TracePoint.new(:script_compiled) { |point| load_began if own_thread? && !point.eval_script }
         @loaders ||= TracePoint.new(:c_call, :c_return) do |point|
           count_load(point) if LOADERS.include?(point.method_id)
@@ -80,11 +87,20 @@ module Deflake
       def own_thread? = Real.current.equal?(@thread)
 
       def step(point)
+        return unless own_thread?
+
         check
         return @steps.disable if @trails.each_value.all? { |trail| trail.seconds > SECONDS_EACH }
 
         returning = point.event == :return || point.event == :b_return
         @origin = returning ? project_stack(1, 60).first : Project.place(point.path, point.lineno)
+      end
+
+      # A Singleton's instance is made on first use.
+      def step_in_library(point)
+        return unless point.method_id == :instance && point.path.end_with?("/singleton.rb") && own_thread?
+
+        check(loading: point.event != :call)
       end
 
       # The lines of a file that is being loaded are not followed: all that it does is one write.
@@ -104,10 +120,11 @@ module Deflake
       end
 
       def check(loading: false)
-        @trails.each_value do |trail|
+        @trails.each do |state, trail|
           value = read(trail)
           next if value == trail.prints.last
 
+          @renewal.wrote(state, value) if @own_file
           # Going back to an earlier value undoes the writes since.
           earlier = trail.prints.index(value)
           next [trail.prints, trail.writes].each { |list| list.slice!((earlier + 1)..) } if earlier
@@ -139,8 +156,10 @@ module Deflake
         return unless @origin
 
         places = [@origin, *project_stack(0, 400)]
-        shown = places.find { |place| place[:file] == @own_file } || places.find { Project.test_side?(_1[:file]) }
-        { place: shown || @origin, origin: @origin, loading: }
+        own = places.find { |place| place[:file] == @own_file } unless @renewal&.in_hook?
+        shown = own || places.find { |place| Project.test_side?(place[:file]) }
+        lazy = places.take_while { |place| !Project.test_side?(place[:file]) }.any? { |place| LazySetUp.at?(place) }
+        { place: shown || @origin, origin: @origin, loading: lazy }
       end
 
       def project_stack(skipped, depth)

@@ -1,13 +1,15 @@
 //! From changes of state to leaks. A change is judged by the lines that wrote it, in a trial that traces them.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+use camino::Utf8PathBuf;
 use indexmap::IndexMap;
 
 use super::lab::Lab;
 use super::search::Set;
 use crate::model::*;
+use crate::project::layout;
 
 /// Tracing is slow, so past these limits a change is judged by other changes of the same state.
 const TESTS_TRACED: usize = 300;
@@ -24,6 +26,9 @@ pub struct Leaks {
     crowded: bool,
     /// Until then, lazy loading cannot be told from a leak.
     traced: bool,
+    /// The states that a test changed right after another had.
+    overwritten: HashSet<String>,
+    test_files: BTreeSet<Utf8PathBuf>,
 }
 
 struct Sighting {
@@ -50,7 +55,20 @@ enum Judgement {
 impl Leaks {
     pub fn sighted(runs: &[Outcome]) -> Leaks {
         let crowded = runs.iter().any(|run| run.worker != runs[0].worker);
-        let mut leaks = Leaks { sightings: IndexMap::new(), runs: runs.len(), crowded, traced: false };
+        let neighbours = runs.iter().flat_map(|run| run.results.windows(2));
+        let overwritten = neighbours.flat_map(|pair| {
+            let states = |turn: usize| pair[turn].changes.iter().map(|change| &change.state);
+            states(1).filter(move |state| states(0).any(|earlier| earlier == *state))
+        });
+        let test_files = runs.iter().flat_map(|run| &run.results).map(|result| &result.test.load_file);
+        let mut leaks = Leaks {
+            sightings: IndexMap::new(),
+            runs: runs.len(),
+            crowded,
+            traced: false,
+            overwritten: overwritten.cloned().collect(),
+            test_files: test_files.cloned().collect(),
+        };
         for (key, change) in runs.iter().flat_map(keyed).filter(|(_, change)| !change.reset && !change.quiet)
         {
             leaks.sight(key, change).runs += 1;
@@ -87,7 +105,46 @@ impl Leaks {
             tests.len() > 1 && sighting.judgement == Judgement::Unseen && !explained
         };
         keys.retain(worth_another_look);
-        keys.iter().take(TRACED_ALONE).try_for_each(|key| self.trace_together(lab, std::slice::from_ref(key)))
+        for key in keys.iter().take(TRACED_ALONE) {
+            self.trace_together(lab, std::slice::from_ref(key))?;
+        }
+        self.excuse_renewed(lab)
+    }
+
+    /// What the set-up of every test wipes out reaches no test. One leaker for each state and line runs twice in
+    /// a row to find that out, if the runs hint at such a hook. Every file loads, to tell which hooks all tests share.
+    fn excuse_renewed(&mut self, lab: &Lab) -> Result<(), Stop> {
+        let mut samples = IndexMap::new();
+        for ((test, by_hook, state), sighting) in &self.sightings {
+            let (Some(test), Some(place)) = (test, &sighting.place) else { continue };
+            let hinted = self.overwritten.contains(state) || !layout::has_test_name(&place.file);
+            let in_memory = sighting.change.residue().is_none();
+            if sighting.judgement == Judgement::Leak && !by_hook && hinted && in_memory {
+                samples.entry((state.clone(), place.clone())).or_insert_with(|| test.clone());
+            }
+        }
+        if samples.is_empty() {
+            return Ok(());
+        }
+        let tests: indexmap::IndexSet<_> = samples.values().collect();
+        let twice = tests.into_iter().flat_map(|test| [test.clone(), test.clone()]).collect();
+        let outcome = lab.run(&Trial {
+            watch: Watch::Writes(
+                samples.iter().map(|((state, _), test)| (test.clone(), state.clone())).collect(),
+            ),
+            files: self.test_files.iter().cloned().collect(),
+            ..Trial::of(twice, lab.new_seed())
+        })?;
+        let last: HashMap<_, _> = keyed(&outcome).collect();
+        for ((_, by_hook, state), sighting) in &mut self.sightings {
+            let sample = sighting.place.clone().and_then(|place| samples.get(&(state.clone(), place)));
+            let change = sample.and_then(|test| last.get(&(Some(test.clone()), false, state.clone())));
+            if sighting.judgement == Judgement::Leak && !by_hook && change.is_some_and(|change| change.quiet)
+            {
+                sighting.judgement = Judgement::Upkeep;
+            }
+        }
+        Ok(())
     }
 
     /// Marks the states that cured a victim, and finds their lines if that is still to do.

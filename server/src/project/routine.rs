@@ -53,7 +53,10 @@ impl Routines {
         let goes_on = pattern!(
             r"\|\|=.*\)\s*(<<|\.(push|add|concat|merge!|update|store|unshift|append|prepend|insert)\b|\[.*\]\s*[+-]?=[^=])"
         );
+        // `super || store(key, value)`, `table[key] || (table[key] = value)`.
+        let fills_a_miss = pattern!(r"(\bsuper|\])\s*\|\|\s*\(?([@\w.]*\bstore\(|[@\w]+\[.*\]\s*=[^=~])");
         if (within(&self.or_writes) && !goes_on.is_match(line))
+            || fills_a_miss.is_match(line)
             || method.is_some_and(|it| self.is_guarded(it, number))
         {
             return Some(Routine::Memo);
@@ -155,6 +158,8 @@ mod tests {
             "def self.x\n  @x = build if @x.nil? # here\n  @x\nend",
             "def self.x(key)\n  return @x[key] if @x.key?(key)\n  @x[key] = build # here\nend",
             "def self.x(key)\n  @x.fetch(key) do\n    @x[key] = build # here\n  end\nend",
+            "def [](key)\n  super || store(key, build) # here\nend",
+            "def self.x(key) = all[key] || (all[key] = build) # here",
             "X = Hash.new do |all, key|\n  all[key] = build # here\nend",
         ] {
             assert_eq!(classify("lib/a.rb", "A.@x", source), Some(Routine::Memo), "{source}");

@@ -1,6 +1,7 @@
 //! The report that a person reads: findings first, then leaks, then what a clean result rules out.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
@@ -38,12 +39,14 @@ pub fn investigation(investigation: &Investigation, root: &Utf8Path, here: &Utf8
     page.text
 }
 
-/// By state and writing line, proved ones first.
+/// By state and writing line, proved ones first. The keys that one line leaves in one store go together.
 fn grouped_leaks(investigation: &Investigation) -> Vec<Vec<(&Finding, &Leak)>> {
     let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
     for finding in investigation.findings.iter().chain(&investigation.culprit_findings) {
         for leak in &finding.leaks {
-            groups.entry((&leak.state, &leak.place)).or_default().push((finding, leak));
+            let of_a_store = leak.kind == StateKind::Library && leak.place.is_some() && !leak.proved;
+            let state = leak.state.split_once('[').filter(|_| of_a_store).map_or(&*leak.state, |it| it.0);
+            groups.entry((state, &leak.place)).or_default().push((finding, leak));
         }
     }
     let mut groups: Vec<_> = groups.into_values().collect();
@@ -124,6 +127,12 @@ impl Page<'_> {
         let proved = if leak.proved { ", which breaks a test" } else { "" };
         self.line(format_args!("{YELLOW}! leak:{YELLOW:#} {BOLD}{}{BOLD:#}{proved}", inert(&leak.message)));
         leak.place.iter().for_each(|place| self.source(place));
+        let keys: HashSet<_> = leakers.iter().map(|(_, leak)| &leak.state).collect();
+        if keys.len() > 1 {
+            self.line(format_args!("  {FAINT}and {}{FAINT:#}", count(keys.len() - 1, "other key")));
+        }
+        let mut tests = HashSet::new();
+        let leakers: Vec<_> = leakers.iter().filter(|(finding, _)| tests.insert(&finding.test)).collect();
         for (finding, leak) in leakers.iter().take(LEAKERS_SHOWN) {
             let who = finding
                 .test

@@ -1,0 +1,59 @@
+# frozen_string_literal: true
+
+module Deflake
+  module State
+    # Tells whether the suite's shared set-up wipes out what a test leaves. The test runs twice in a row, the second
+    # time on what the first left, and the shared hooks must bring the state to the same value both times.
+    class Renewal
+      # A state at the start of a test, after the shared hooks, and at the end.
+      Course = Struct.new(:start, :prepared, :left, :disturbed)
+
+      # Calls the block as a hook begins or ends, for the writes so far to be reported.
+      def initialize(watch, &catch_up)
+        @watch = watch
+        @depth = 0
+        @courses = {}
+        @hooks = SharedSetUp.hooks.each do |hook|
+          TracePoint.new(:call, :b_call, :return, :b_return) do |point|
+            catch_up.call
+            @depth += point.event.end_with?("call") ? 1 : -1
+          end.enable(target: hook)
+        end
+      end
+
+      def in_hook? = @depth.positive?
+
+      # `states` is the same object for both runs of one test.
+      def test_starting(states)
+        again = states.equal?(@states)
+        @states = states
+        @earlier = again ? @courses : {}
+        @courses = {}
+        @leftovers.each(&:call) if again
+      rescue StandardError
+        @earlier = {}
+      end
+
+      def began(state, print) = @courses[state] = Course.new(print, print)
+
+      def wrote(state, print)
+        course = @courses[state] or return
+        course.disturbed ||= !in_hook?
+        course.prepared = print unless course.disturbed
+        course.left = print
+      end
+
+      def test_finished
+        @leftovers = @hooks.empty? ? [] : @states.filter_map { |state| @watch.keep(state) }
+      end
+
+      def renewed?(state)
+        first = @earlier[state]
+        second = @courses[state]
+        return false unless @hooks.any? && first && second
+
+        second.start == first.left && second.prepared == first.prepared
+      end
+    end
+  end
+end
