@@ -15,15 +15,13 @@ type Step = (editor: Workbench) => Promise<void>;
 const steps: Record<string, Step> = {
   "an untrusted workspace starts nothing": async (editor) => {
     await editor.page.getByRole("button", { name: /No, I don't trust/ }).click();
-    await editor.pick("invoice_spec.rb");
+    await editor.open("invoice_spec.rb");
     await editor.code("prints dollars").waitFor();
-    await editor.page.keyboard.press("Control+P");
-    await editor.page.locator(".quick-input-box input").fill(">Deflake: Show Log");
-    await editor.page.locator(".quick-input-list .monaco-list-row").first().waitFor();
+    await editor.search(">Deflake: Show Log", "");
     assert.equal(await editor.page.locator(".quick-input-list .monaco-list-row", { hasText: "Deflake" }).count(), 0);
     await editor.page.keyboard.press("Escape");
 
-    await editor.pick(">Workspaces: Manage Workspace Trust");
+    await editor.command("Workspaces: Manage Workspace Trust");
     await editor.page.getByRole("button", { name: /^Trust\b/ }).first().click();
     await editor.page.getByText("You trust this workspace").waitFor();
     await editor.page.locator(".monaco-modal-editor-block .codicon-close").first().click();
@@ -36,90 +34,99 @@ const steps: Record<string, Step> = {
     symlinkSync(given("SERVER"), join(bundle, "deflake"));
     writeSettings("Machine", {});
     await editor.lens("Deflake this test").waitFor();
-    await editor.pick(">Notifications: Clear All Notifications");
+    await editor.command("Notifications: Clear All Notifications");
   },
 
   "a click saves the file, and a clean file suggests the suite": async (editor) => {
-    await editor.code("frozen_string_literal").click();
-    await editor.page.keyboard.press("Control+End");
+    await editor.until(editor.status(/Ln (?!1,)\d+, Col 1\b/), async () => {
+      await editor.code("frozen_string_literal").click();
+      await editor.page.keyboard.press("Control+End");
+    });
     await editor.page.keyboard.press("Backspace");
     await editor.page.locator(".tab.active.dirty").waitFor();
-    await editor.lens("Deflake this test").click();
+    await editor.until(editor.page.locator(".tab.active:not(.dirty)"), () => editor.lens("Deflake this test").click());
     await editor.lens("stable: 0 of 10 failed").waitFor();
     assert.ok(read("spec/invoice_spec.rb").endsWith("end"));
   },
 
   "the suite gives the verdict, and the leak in a file that is not open": async (editor) => {
-    await editor.lens("Deflake against the whole suite").click();
-    await editor.lens("of 10 after settings_spec.rb:4").waitFor();
+    const verdict = editor.lens("of 10 after settings_spec.rb:4");
+    await editor.until(verdict.or(editor.lens("Cancel")), () => editor.lens("Deflake against the whole suite").click());
+    await verdict.waitFor();
     await editor.page.locator(".squiggly-warning").waitFor({ state: "attached" });
-    await editor.pick(">Notifications: Clear All Notifications");
+    await editor.command("Notifications: Clear All Notifications");
     await editor.page.keyboard.press("Control+B");
     await editor.page.keyboard.press("Control+Shift+M");
     await editor.page.locator(".markers-panel .monaco-list-row", { hasText: "Leak:" }).waitFor();
-    await editor.page.locator(".statusbar-item", { hasText: "Deflake" }).waitFor({ state: "detached" });
+    await editor.status("Deflake").waitFor({ state: "detached" });
     await editor.screenshot(join(given("SCREENSHOTS"), "vscode.png"));
   },
 
   "the hover has the state and the command": async (editor) => {
-    await editor.code("prints dollars").hover();
     const hover = editor.page.locator(".monaco-hover", { hasText: "Reproduce:" });
-    await hover.filter({ hasText: "Shop.@currency" }).waitFor();
+    await editor.until(hover.filter({ hasText: "Shop.@currency" }), async () => {
+      await editor.page.mouse.move(0, 0);
+      await editor.code("prints dollars").hover();
+    });
     await editor.screenshot(join(given("SCREENSHOTS"), "vscode-hover.png"));
     await editor.page.mouse.move(0, 0);
     await hover.waitFor({ state: "hidden" });
   },
 
   "the related location and the lens both jump to the culprit": async (editor) => {
-    await editor.page.locator(".markers-panel .monaco-list-row", { hasText: "Culprit: Settings" }).dblclick();
-    await editor.activeTab("settings_spec.rb").waitFor();
-    await editor.pick("invoice_spec.rb");
-    await editor.lens("after settings_spec.rb:4").click();
-    await editor.activeTab("settings_spec.rb").waitFor();
-    await editor.page.locator(".statusbar-item", { hasText: "Ln 4, Col 3" }).waitFor();
+    const related = editor.page.locator(".markers-panel .monaco-list-row", { hasText: "Culprit: Settings" });
+    await editor.until(editor.activeTab("settings_spec.rb"), () => related.dblclick());
+    await editor.open("invoice_spec.rb");
+    await editor.until(editor.activeTab("settings_spec.rb"), () => editor.lens("after settings_spec.rb:4").click());
+    await editor.status("Ln 4, Col 3").waitFor();
   },
 
   "the verified patch is a quick fix": async (editor) => {
     await editor.lens("leaks Shop.@currency").waitFor();
     const fix = editor.page.locator(".action-widget .monaco-list-row", { hasText: "(verified)" });
     await waitUntil("the fix is verified", () => read(".deflake/findings.json").includes('"edits"'));
-    await editor.page.keyboard.press("Control+Period");
-    await fix.waitFor();
-    await editor.page.keyboard.press("Enter");
-    await editor.page.locator(".tab.active.dirty").waitFor();
+    await editor.until(editor.page.locator(".tab.active.dirty"), async () => {
+      await editor.page.keyboard.press("Escape");
+      await editor.page.keyboard.press("Control+1");
+      await editor.page.keyboard.press("Control+Period");
+      await fix.waitFor();
+      await editor.page.keyboard.press("Enter");
+    });
     await editor.lens("(out of date)").waitFor();
-    await editor.pick(">File: Revert File");
+    await editor.command("File: Revert File");
   },
 
   "a second root has its own project": async (editor) => {
-    await editor.pick("tax_spec.rb");
-    await editor.activeTab("tax_spec.rb").waitFor();
-    await editor.pick(">Deflake: Run on This File");
+    await editor.open("tax_spec.rb");
+    await editor.command("Deflake: Run on This File");
     await editor.lens("stable: 0 of 3 failed").waitFor();
   },
 
   "the lens and the palette both cancel a job": async (editor) => {
-    await editor.pick("endless_spec.rb");
-    await editor.code("never ends").click();
-    for (const cancel of [() => editor.lens("Cancel").click(), () => editor.pick(">Deflake: Cancel")]) {
+    await editor.open("endless_spec.rb");
+    await editor.until(editor.status("Ln 4,"), () => editor.code("never ends").click());
+    const idle = editor.lens("Deflake this test");
+    const byLens = (): Promise<void> => editor.until(idle, () => editor.lens("Cancel").click());
+    for (const cancel of [byLens, () => editor.command("Deflake: Cancel")]) {
       const pid = await startEndlessTest(editor);
       rmSync(join(project, "pids"));
-      await editor.page.locator(".statusbar-item", { hasText: "Deflake endless_spec.rb:4" }).waitFor();
+      await editor.status("Deflake endless_spec.rb:4").waitFor();
+      await editor.lens("Cancel").waitFor();
       await cancel();
       await waitUntil("the test stops", () => !isRunning(pid));
-      await editor.lens("Deflake this test").waitFor();
+      await idle.waitFor();
     }
     await startEndlessTest(editor);
   },
 
   "the log has the jobs": async (editor) => {
-    await editor.pick(">Deflake: Show Log");
+    await editor.command("Deflake: Show Log");
     await editor.page.locator(".output-view .view-line", { hasText: "invoice_spec.rb:4" }).first().waitFor();
   },
 };
 
 async function startEndlessTest(editor: Workbench): Promise<number> {
-  await editor.pick(">Deflake: Run on the Test at the Cursor");
+  await editor.command("Deflake: Run on the Test at the Cursor");
   await waitUntil("the endless test runs", () => existsSync(join(project, "pids")));
   return parseInt(read("pids"));
 }

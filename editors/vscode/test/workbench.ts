@@ -5,9 +5,10 @@ import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
-import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+import { type Browser, chromium, errors, type Locator, type Page } from "playwright-core";
 
 const PATIENCE_MILLISECONDS = 180_000;
+const GESTURE_MILLISECONDS = 10_000;
 
 const USER_SETTINGS = {
   "chat.disableAIFeatures": true,
@@ -25,6 +26,8 @@ const USER_SETTINGS = {
   "update.mode": "none",
   "workbench.colorTheme": "Default Dark Modern",
   "workbench.enableExperiments": false,
+  // An editor that opens late takes the focus, which would close Quick Open in mid-use.
+  "workbench.quickOpen.closeOnFocusLost": false,
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "workbench.startupEditor": "none",
 };
@@ -91,15 +94,62 @@ export class Workbench {
     await this.page.goto(`${await this.address}?workspace=${encodeURIComponent(file)}`);
   }
 
-  /** Types into Quick Open, which with a leading ">" is the Command Palette, and takes the entry. */
-  async pick(typed: string, entry = typed.replace(">", "")): Promise<void> {
-    await this.page.keyboard.press("Control+P");
-    await this.page.locator(".quick-input-box input").fill(typed);
-    await this.page.locator(".quick-input-list .monaco-list-row", { hasText: entry }).first().click();
+  /**
+   * VS Code drops a key or a click that comes while it redraws or moves the focus. So, as a person would, this
+   * makes a gesture again until its effect shows. The gesture must be harmless to repeat.
+   */
+  async until(effect: Locator, gesture: () => Promise<unknown>): Promise<void> {
+    this.page.setDefaultTimeout(GESTURE_MILLISECONDS);
+    const worked = async (): Promise<boolean> => {
+      try {
+        await gesture();
+        await effect.waitFor();
+        return true;
+      } catch (error) {
+        if (error instanceof errors.TimeoutError) {
+          return effect.isVisible();
+        }
+        throw error;
+      }
+    };
+    await waitUntil(`${String(effect)} shows`, worked);
+    this.page.setDefaultTimeout(PATIENCE_MILLISECONDS);
+  }
+
+  /** Types into Quick Open, which with a leading ">" is the Command Palette, until it lists the entry. */
+  async search(typed: string, entry: string): Promise<Locator> {
+    const input = this.page.locator(".quick-input-box input");
+    const row = this.page.locator(".quick-input-list .monaco-list-row", { hasText: entry }).first();
+    await this.until(row, async () => {
+      if (!(await input.isVisible())) {
+        await this.page.keyboard.press("Control+P");
+      }
+      await input.fill("");
+      await input.fill(typed);
+    });
+    return row;
+  }
+
+  async command(title: string): Promise<void> {
+    await (await this.search(`>${title}`, title)).click();
+    await this.page.locator(".quick-input-widget").waitFor({ state: "hidden" });
+  }
+
+  async open(file: string): Promise<void> {
+    await waitUntil(`${file} is open`, async () => {
+      const row = await this.search(file, file);
+      await row.click();
+      await this.page.locator(".quick-input-widget").waitFor({ state: "hidden" });
+      return this.activeTab(file).waitFor({ timeout: GESTURE_MILLISECONDS }).then(() => true, () => false);
+    });
   }
 
   activeTab(name: string): Locator {
     return this.page.locator(".tab.active", { hasText: name });
+  }
+
+  status(text: string | RegExp): Locator {
+    return this.page.locator(".statusbar-item", { hasText: text });
   }
 
   lens(title: string): Locator {
