@@ -33,9 +33,9 @@ module Deflake
         nil
       end
 
-      private
-
       def config_of(pool) = pool.respond_to?(:db_config) ? pool.db_config.configuration_hash : pool.spec.config
+
+      private
 
       def in_memory?(config) = config[:database].to_s.match?(/:memory:|mode=memory/)
 

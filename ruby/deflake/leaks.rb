@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 %w[
-  plain_data fingerprint keepsake source_names gauge rest shared_set_up renewal lazy_set_up write_tracer experiment
+  plain_data fingerprint keepsake source_names gauge rest panel shared_set_up renewal lazy_set_up write_tracer experiment
   watch
 ].each { require_relative "state/#{_1}" }
 %w[
@@ -25,7 +25,12 @@ module Deflake
       end
 
       # Does before the first fork what every fork would otherwise do again.
-      def prepare = Real.silently { detectors.grep(Detector).each(&:prepare) }
+      def prepare
+        Real.silently do
+          detectors.grep(Detector).each(&:prepare)
+          State::Panel.prepare
+        end
+      end
     end
   end
 end

@@ -24,6 +24,7 @@ module Deflake
     VARIABLE_OF = Kernel.instance_method(:instance_variable_get)
     SET_VARIABLE_OF = Kernel.instance_method(:instance_variable_set)
     REMOVE_VARIABLE_OF = Kernel.instance_method(:remove_instance_variable)
+    EVALUATE_IN = BasicObject.instance_method(:instance_eval)
     NAME_OF = Module.instance_method(:name)
     ANCESTORS_OF = Module.instance_method(:ancestors)
     CONSTANTS_OF = Module.instance_method(:constants)

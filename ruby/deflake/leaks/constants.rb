@@ -34,7 +34,7 @@ module Deflake
 
       # The constants of one module.
       class OfModule < ModulePart
-        Known = Struct.new(:state, :file, :value, :print, :mutable, :same)
+        Known = Struct.new(:name, :state, :file, :value, :print, :mutable, :same)
         FIXED = [Module, Numeric, Symbol, Regexp].freeze
         SAME = BasicObject.instance_method(:equal?)
 
@@ -44,33 +44,37 @@ module Deflake
           # Binding a method for each call would cost more than the call.
           @autoloads = Real::AUTOLOADS.bind(mod)
           @constant = Real::CONSTANT_OF.bind(mod)
+          @constants = Real::CONSTANTS_OF.bind(mod)
           @known = {}
           @loaded = {}
         end
 
-        # While no constant anywhere is set or removed, only changes in place are left to look for.
         def snapshot
-          edition = Constants.edition
-          return @prints if edition == @edition && @mutable.all? { |known| known.print == Fingerprint.of(known.value) }
+          return @prints if same_values? && @mutable.all? { |known| known.print == Fingerprint.of(known.value) }
 
-          all = Real::CONSTANTS_OF.bind_call(@mod, false).filter_map { |name| look_up(name) }
-          @edition = edition
-          @mutable = all.select { |known| known.mutable && FIXED.none? { |fixed| fixed === known.value } }
-          @prints = all.to_h { |known| [known.state, known.print] }
+          @edition = Constants.edition
+          @names = @constants.call(false)
+          @all = @names.filter_map { |name| look_up(name) }
+          @awaited = @all.size == @names.size ? [] : @names - @all.map(&:name)
+          @mutable = @all.select { |known| known.mutable && FIXED.none? { |fixed| fixed === known.value } }
+          @prints = @all.to_h { |known| [known.state, known.print] }
         end
 
-        def resting?
-          @mutable && mutable_values.all? do |value|
-            String === value || ((Array === value || Hash === value) && State::PlainData.print(value))
-          end
+        # Whether it has the constants of the last snapshot, each with the same object.
+        def same_values?
+          return true if @edition == (edition = Constants.edition)
+          return false unless @names == @constants.call(false) && @awaited.all? { |name| @autoloads.call(name, false) }
+
+          @all.all? { |known| unchanged?(known) } && (@edition = edition)
         end
 
-        def mutable_values = @mutable.map(&:value)
+        # Nil unless all that it holds is plain data.
+        def likeness = @mutable && State::PlainData.likeness_of(@mutable.map(&:value).freeze)
 
         def owns?(state) = state.start_with?(@prefix) && name_of(state).match?(/\A[[:upper:]][[:word:]]*\z/)
 
         def read(state)
-          @edition = nil
+          @edition = @names = nil
           look_up(name_of(state))&.print if defined_here?(name_of(state))
         end
 
@@ -108,6 +112,12 @@ module Deflake
           nil
         end
 
+        def unchanged?(known)
+          !@autoloads.call(known.name, false) && known.same.call(@constant.call(known.name, false))
+        rescue NameError
+          false
+        end
+
         def look_up(name)
           return if @autoloads.call(name, false)
 
@@ -127,7 +137,7 @@ module Deflake
           mutable = @known.key?(name) ? @known[name].mutable : !file.nil?
           Loading.adopt(value, file) if file && Module === value && !Loading.modules.key?(value) && own?(value)
           print = mutable ? Fingerprint.of(value) : Fingerprint.identity(value)
-          Known.new("#{@prefix}#{Real.text(name)}", file, value, print, mutable, SAME.bind(value))
+          Known.new(name, "#{@prefix}#{Real.text(name)}", file, value, print, mutable, SAME.bind(value))
         end
 
         def own?(mod) = State::SourceNames.own?(mod)

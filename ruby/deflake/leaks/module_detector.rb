@@ -27,8 +27,6 @@ module Deflake
         @parts = {}.compare_by_identity
       end
 
-      def prepare = parts.each(&:snapshot)
-
       def parts
         State::SourceNames.refresh
         Loading.modules.keys.filter_map { |mod| @parts[mod] || (part_of(mod) unless ModuleDetector.test_class?(mod)) }

@@ -12,6 +12,7 @@ module Deflake
 
       def initialize(pool, prefix, suffix)
         @pool = pool
+        @file = SqliteFile.of(pool)
         @states = Hash.new { |states, table| states[table] = "#{prefix}#{table}#{suffix}" }
         @written = {}
         @counts = {}
@@ -27,11 +28,16 @@ module Deflake
 
         sql = sql.b
         @tables = nil if sql.match?(RESHAPE)
+        @file&.hear(sql)
         sql.scan(WRITE) { |(table)| @written[table] = true }
       end
 
       def counts(exactly:)
-        return @counts if @unreachable || (@tables && @tables.size > FEW_TABLES && @written.empty? && !exactly)
+        return @counts if @unreachable
+        return @counts.tap { @written.clear } if @tables && @file&.unchanged?
+
+        exactly ||= @tables.nil? || @tables.size <= FEW_TABLES || @file&.written?
+        return @counts if @written.empty? && !exactly
 
         @pool.with_connection { |connection| connection.uncached { recount(connection, exactly) } }
         @counts
@@ -44,7 +50,7 @@ module Deflake
       private
 
       def recount(connection, exactly)
-        exactly ||= @tables.nil? || @tables.size <= FEW_TABLES
+        @file&.note(in_transaction: connection.transaction_open?)
         @tables ||= connection.tables - BOOKKEEPING
         exactly ||= count(connection, @written.keys & @tables).any? { |state, rows| @counts[state] != rows }
         # What an open transaction wrote may yet be rolled back.

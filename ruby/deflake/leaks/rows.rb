@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "row_counter"
+require_relative "sqlite_file"
 
 module Deflake
   module Leaks
@@ -31,7 +32,12 @@ module Deflake
 
       def prepare = Facts.database_pools.select(&:connected?).each { |pool| (@connected ||= []) << name_of(pool) }
 
-      def snapshot = counts&.to_h { |state, count| [state, [count, count - @fixtures[state]]] }
+      def snapshot
+        now = counts
+        @readings = now&.to_h { |state, count| [state, [count, count - @fixtures[state]]] } unless now == @counts
+        @counts = now
+        @readings
+      end
 
       def changes(before, after, first)
         super.each { |change| change[:reset] ||= same?(first[change[:state]], after[change[:state]]) }
@@ -49,6 +55,7 @@ module Deflake
         before = counts(exactly: true)
         yield
       ensure
+        @counts = :outdated
         counts(exactly: true)&.each { |state, count| @fixtures[state] += count - before.fetch(state, count) } if before
       end
 

@@ -39,7 +39,10 @@ module Deflake
 
         def resting? = snapshot.empty? && !@class_variables && slots.all? { |slot| SORTS[slot] == :own }
 
-        def unset = Real::VARIABLE_OF.bind(@mod).then { |reader| slots.map { |slot| [reader, slot] } }
+        # Reading variables by name in compiled code is several times cheaper than asking for each.
+        def unset_check
+          Real::EVALUATE_IN.bind_call(@mod, "-> { #{slots.map { |slot| "nil.equal?(#{slot}) && " }.join}true }")
+        end
 
         def owns?(state)
           slot = state.start_with?(@prefix) && slot_of(state)

@@ -2,36 +2,46 @@
 
 module Deflake
   module State
-    # One detector and its snapshots: the first, the one at the start of the group, and the latest.
+    # One detector, with its first snapshot and its latest.
     class Gauge
       NOTHING = [].freeze
 
+      # `latest` stays the same object for as long as a built-in detector sees no change.
       attr_reader :detector, :latest
 
       def initialize(detector)
         @detector = detector
         @built_in = Leaks::Detector === detector
-        @first = @marked = @latest = detector.snapshot
+        zero
+      end
+
+      def zero
+        @first = @latest = detector.snapshot
       rescue Exception => e # rubocop:disable Lint/RescueException
         broke(e)
       end
 
-      # What changed since the last poll. This runs for every module after every test.
+      # What changed since the last poll.
       def poll
         before = @latest
-        @latest = @detector.snapshot
-        return NOTHING if @built_in && (before.equal?(@latest) || before == @latest)
+        now = @detector.snapshot
+        return NOTHING if @built_in && before == now
 
-        @first ||= @built_in ? @latest && @detector.as_loaded(@latest) : @latest
-        changes_since(before)
+        @latest = now
+        @first ||= @built_in ? now && @detector.as_loaded(now) : now
+        since(before)
       rescue Exception => e # rubocop:disable Lint/RescueException -- Mocks raise subclasses of Exception itself.
         broke(e)
       end
 
-      def mark = @marked = @latest
+      def since(before)
+        return NOTHING if @latest.nil?
+        return before == @latest ? NOTHING : @detector.changes(before, @latest, @first) if built_in?
+        return NOTHING if before.nil?
 
-      def since_mark
-        changes_since(@marked)
+        Array(@detector.diff(before, @latest)).map do |message|
+          { kind: :custom, state: message.to_s, message: message.to_s, reset: @first == @latest }
+        end
       rescue Exception => e # rubocop:disable Lint/RescueException
         broke(e)
       end
@@ -45,18 +55,6 @@ module Deflake
       def built_in? = @built_in
 
       private
-
-      def changes_since(before)
-        return NOTHING if @latest.nil?
-        return before == @latest ? NOTHING : @detector.changes(before, @latest, @first) if built_in?
-        return NOTHING if before.nil?
-
-        Array(@detector.diff(before, @latest)).map do |message|
-          { kind: :custom, state: message.to_s, message: message.to_s, reset: back_at_first? }
-        end
-      end
-
-      def back_at_first? = @first == @latest
 
       # A detector that breaks must not change a test's result. A project is told of its own.
       def broke(error)

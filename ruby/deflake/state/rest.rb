@@ -2,40 +2,60 @@
 
 module Deflake
   module State
-    # Most modules hold nothing but unset variables and plain constants. One check of them all, mostly in C, stands
-    # in for polling each after every test.
+    # Most modules hold nothing but unset variables and plain constants. A quick check of them all stands in for
+    # polling each after every test.
     class Rest
-      attr_reader :awake
+      NONE = [].freeze
 
-      def initialize(gauges)
-        resting, @awake = gauges.partition { |gauge| Leaks::ModulePart === gauge.detector && gauge.detector.resting? }
-        @of_variables, @of_constants = resting.partition { |gauge| Leaks::Variables::OfModule === gauge.detector }
-        @unset = @of_variables.flat_map { |gauge| gauge.detector.unset }
-        @plain = @of_constants.flat_map { |gauge| gauge.detector.mutable_values }
+      def initialize
+        @of_variables = {}.compare_by_identity
+        @of_constants = {}.compare_by_identity
         @names = SourceNames.edition
-        @constants = constants_print
+        gather
       end
 
-      # The gauges that may have something to tell.
-      def stirring
-        constants = constants_print
-        woken = constants && constants == @constants ? [] : @of_constants
-        @constants = constants
-        @woken = woken + (variables_unset? ? [] : @of_variables)
-        @before = @woken.map(&:latest)
-        @awake + @woken
+      # False if the gauge has to be polled.
+      def admit(gauge)
+        part = gauge.detector
+        case part
+        when Leaks::Variables::OfModule then part.resting? && (@of_variables[gauge] = part.unset_check)
+        when Leaks::Constants::OfModule then part.likeness&.then { |likeness| @of_constants[gauge] = likeness }
+        end
+      rescue StandardError
+        false
       end
 
-      # After a poll: whether a module that was resting now holds something new.
-      def outdated? = @names != SourceNames.edition || @woken.map(&:latest) != @before
+      # Call this after admitting.
+      def gather
+        @unset = @of_variables.values
+        @likeness = PlainData::Likeness.of_all(@of_constants.values)
+      end
+
+      def release(gauge) = @of_variables.delete(gauge) || @of_constants.delete(gauge)
+
+      # Releases the gauges that may have something to tell.
+      def wake
+        woken = stirred_variables + stirred_constants
+        gather unless woken.each { |gauge| release(gauge) }.empty?
+        woken
+      end
 
       private
 
-      def variables_unset?
-        @names == SourceNames.edition && @unset.all? { |reader, name| nil.equal?(reader.call(name)) }
+      def stirred_variables
+        names = @names
+        return @of_variables.keys unless names == (@names = SourceNames.edition)
+
+        @unset.all?(&:call) ? NONE : @of_variables.reject { |_, unset| unset.call }.keys
       end
 
-      def constants_print = PlainData.hash_of(@plain)&.then { |print| [print, Leaks::Constants.edition] }
+      def stirred_constants
+        edition = @edition
+        intact = @likeness.holds?
+        return NONE if edition == (@edition = Leaks::Constants.edition) && intact
+
+        @of_constants.reject { |gauge, likeness| (intact || likeness.holds?) && gauge.detector.same_values? }.keys
+      end
     end
   end
 end

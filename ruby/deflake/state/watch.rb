@@ -8,7 +8,6 @@ module Deflake
       def initialize(plan)
         @plan = plan
         @traced = plan.pairs(:trace).group_by(&:first).transform_values { |pairs| pairs.map(&:last) }
-        @gauges = {}.compare_by_identity
         @by_hooks = {}
         @late_parts = []
         @experiment = Experiment.new(plan, self)
@@ -19,7 +18,7 @@ module Deflake
         begin_watching
         quietly { watch_test_class(owner) }
         poll if @stale
-        @gauges.each_value(&:mark)
+        @panel.mark
         @by_hooks.clear
         @first_handle = nil
         @experiment.group_started
@@ -59,17 +58,17 @@ module Deflake
       def group_finished
         @tracer.pause
         poll_hooks
-        left = quietly { @gauges.values.flat_map(&:since_mark) }.select { |change| @by_hooks.key?(change[:state]) }
+        left = quietly { @panel.since_mark }.select { |change| @by_hooks.key?(change[:state]) }
         left.each { |change| change[:writes] = @tracer.writes_of_hooks(change[:state]) }
-        [*@test_class_parts, *@late_parts.slice!(0..).select(&:gone?)].each do |part|
-          @gauges.delete(part).then { |gauge| @rest&.awake&.delete(gauge) }
-        end
+        @panel.remove([*@test_class_parts, *@late_parts.slice!(0..).select(&:gone?)])
         [@first_handle, left]
       end
 
       def run_finished
         @experiment.finish
-        @gauges.values.select { |gauge| Leaks::Files === gauge.detector }.flat_map do |gauge|
+        return [] unless @panel
+
+        @panel.gauges.select { |gauge| Leaks::Files === gauge.detector }.flat_map do |gauge|
           gauge.detector.look_everywhere
           gauge.poll
         end
@@ -83,7 +82,7 @@ module Deflake
         owner = owner_of(state)
         return -> { owner.read(state) } if owner
 
-        readers = @gauges.values.reject(&:built_in?).map { |gauge| gauge.reader(state) }
+        readers = @panel.gauges.reject(&:built_in?).map { |gauge| gauge.reader(state) }
         -> { readers.any?(&:call) }
       end
 
@@ -91,7 +90,7 @@ module Deflake
 
       # `I18n.locale` could also be the name of a method.
       def owner_of(state)
-        owners = @gauges.keys.grep(Leaks::Detector).select { |part| part.owns?(state) }
+        owners = @panel.parts.grep(Leaks::Detector).select { |part| part.owns?(state) }
         owners.reject! { |part| Leaks::ModulePart === part && part.gone? }
         owners.grep_v(Leaks::Methods).first || owners.first
       end
@@ -100,7 +99,7 @@ module Deflake
         return if @detectors
 
         @detectors = Leaks.detectors.select { |detector| wanted?(detector) }
-        quietly { @detectors.each { |detector| add(Leaks::Detector === detector ? detector.parts : [detector]) } }
+        @panel = quietly { Panel.for(@detectors) }
         Loading.look
         Loading.on_module = method(:module_loaded)
         @experiment.start
@@ -113,34 +112,23 @@ module Deflake
         end
       end
 
-      def add(parts)
-        parts.reject { |part| @gauges.key?(part) }.each do |part|
-          @gauges[part] = Gauge.new(part)
-          @rest&.awake&.push(@gauges[part])
-        end
-        parts
-      end
-
       # A module's state counts from the end of its body.
       def module_loaded(mod)
-        quietly { @detectors.grep(Leaks::ModuleDetector).each { |each| @late_parts.concat(add(each.adopt(mod))) } }
+        quietly { @late_parts.concat(@panel.add(module_detectors.flat_map { |detector| detector.adopt(mod) })) }
         @experiment.module_loaded
         @tracer.module_loaded
       end
 
       # Watching every test class all the time would make a run's cost grow with the square of its size.
       def watch_test_class(owner)
-        @test_class_parts = add(@detectors.grep(Leaks::ModuleDetector).flat_map { _1.parts_of_test_class(owner) })
+        @test_class_parts = @panel.add(module_detectors.flat_map { |detector| detector.parts_of_test_class(owner) })
       end
+
+      def module_detectors = @detectors.grep(Leaks::ModuleDetector)
 
       def poll
         @stale = false
-        quietly do
-          changes = (@rest&.stirring || @gauges.values).flat_map(&:poll).uniq { |change| change[:state] }
-          @rest = Rest.new(@gauges.values) if @rest.nil? || @rest.outdated?
-          Loading.look
-          changes
-        end
+        quietly { @panel.poll }.tap { Loading.look }
       end
 
       def poll_hooks = poll.each { |change| @by_hooks[change[:state]] = true }
@@ -152,7 +140,7 @@ module Deflake
 
           change[:writes] = writes[state]
           change[:quiet] ||= @tracer.left_blank?(state)
-          change[:quiet] ||= quietly { @gauges.keys.grep(Leaks::Variables::OfModule).any? { _1.at_default?(state) } }
+          change[:quiet] ||= quietly { @panel.parts.grep(Leaks::Variables::OfModule).any? { _1.at_default?(state) } }
         end
         @experiment.attempt(@undo)
         poll
