@@ -8,7 +8,14 @@ module Deflake
   module ForRSpec
     # A helper that calls `Kernel.srand config.seed` gives itself away by this seed.
     BOOT_SEED = 65_537
-    OPTIONS = %w[--format progress --no-fail-fast --no-profile --no-color].freeze
+    OPTIONS = %w[--format Deflake::ForRSpec::Silence --no-fail-fast --no-profile --no-color].freeze
+
+    # A formatter that prints nothing. RSpec's own parse the source of each failure, which may take longer than the test.
+    class Silence
+      attr_reader :output
+
+      def initialize(output) = @output = output
+    end
 
     class << self
       def catalog = @catalog ||= Catalog.new
@@ -20,9 +27,10 @@ module Deflake
         # RSpec draws its own default seed as it sets up, which is no draw of the project's.
         RSpec.configuration
         srand(Random.seed)
-        options = RSpec::Core::ConfigurationOptions.new([*OPTIONS, "--order", "rand:#{BOOT_SEED}"])
-        options.options.delete(:formatters)
-        options.configure(RSpec.configuration)
+        @options = RSpec::Core::ConfigurationOptions.new([*OPTIONS, "--order", "rand:#{BOOT_SEED}"])
+        formatters = @options.options.delete(:formatters)
+        @options.configure(RSpec.configuration)
+        @options.options[:formatters] = formatters
         raise "the helper did not load" if RSpec.world.wants_to_quit
 
         yield
@@ -33,13 +41,21 @@ module Deflake
       def run(plan)
         load_rspec
         arguments = plan[:order] == "configured" ? configured(plan) : [*OPTIONS, "--order", "rand:#{plan[:seed]}"]
-        arguments += plan.all(:file).map { |file| Project.absolute(file) }
-        ARGV.replace(arguments)
+        files = plan.all(:file).map { |file| Project.absolute(file) }
+        ARGV.replace(arguments + files)
         RSpec::Core::Runner.disable_autorun!
-        exit RSpec::Core::Runner.new(RSpec::Core::ConfigurationOptions.new(arguments)).run($stderr, $stdout)
+        exit RSpec::Core::Runner.new(options_for(plan, files)).run($stderr, $stdout)
       end
 
       private
+
+      # Parsing them again would take a tenth of a small trial.
+      def options_for(plan, files)
+        return RSpec::Core::ConfigurationOptions.new(ARGV) if @options.nil? || plan[:order] == "configured"
+
+        @options.options.merge!(order: "rand:#{plan[:seed]}", files_or_directories_to_run: files)
+        @options
+      end
 
       # The seed counts only if the project asks for a random order.
       def configured(plan)
@@ -53,6 +69,7 @@ module Deflake
         $PROGRAM_NAME = "rspec"
         require "rspec/core"
         Hooks.install
+        RSpec::Core::Formatters.register(Silence)
         @loaded = true
       end
     end

@@ -22,9 +22,10 @@ module Deflake
 
       def loading(file)
         @loading = file
+        @loading_path = Project.absolute(file)
         yield
       ensure
-        @loading = nil
+        @loading = @loading_path = nil
       end
 
       def class_declared(klass) = @classes[klass] = declaration
@@ -58,7 +59,9 @@ module Deflake
 
       # The classes and methods of these handles, in their order.
       def find(handles)
-        known = pairs.to_h { |klass, method| [handle_of(klass, method), [klass, method]] }
+        ends = handles.to_h { |handle| [handle.rpartition("#").last, true] }
+        likely = pairs.select { |_, method| ends.key?(Real.text(method)) || method.include?("#") }
+        known = likely.to_h { |klass, method| [handle_of(klass, method), [klass, method]] }
         handles.filter_map { |handle| known[handle] }
       end
 
@@ -81,10 +84,15 @@ module Deflake
 
       # A macro or a shared module may define the test; the line that counts is the one in the file being loaded.
       def declaration
-        frames = Real.caller_locations(3, 80).select { |frame| frame.base_label.start_with?("<") }
+        near = Real.caller_locations(3, 4).find { |frame| body?(frame) }
+        return Declaration.new(@loading, near.lineno, @loading) if @loading && near&.path == @loading_path
+
+        frames = Real.caller_locations(3, 80).select { |frame| body?(frame) }
         path = (frames.find { |frame| FILE_BODIES.include?(frame.label) } || frames.last)&.path or return
         Declaration.new(Project.relative(path) || Project.shown(path), frames.find { _1.path == path }.lineno, @loading)
       end
+
+      def body?(frame) = frame.base_label.start_with?("<")
 
       def declaration_of(klass, method)
         (@methods[klass] ||= {})[method.to_s] ||= begin
