@@ -9,7 +9,8 @@ module Deflake
     # `folder` holds this worker's settings, plans and events.
     def start(folder)
       Channel.open("#{folder}/events")
-      @settings = Plan.read("#{folder}/settings")
+      Mailbox.folder = folder
+      @settings = Plan.read(Mailbox.lease)
       settings.pairs(:env).each { |name, value| ENV[name] = value }
       ENV["DEFLAKE_OUTPUT"] = "#{folder}/events"
       $LOAD_PATH << __dir__
@@ -19,5 +20,5 @@ module Deflake
   end
 end
 
-%w[real channel plan project loading leaks boot_hazards code_cache facts watchdog recorder trial worker for_minitest
-   for_rspec].each { |part| require_relative "deflake/#{part}" }
+%w[real channel plan mailbox project loading leaks boot_hazards code_cache facts watchdog recorder trial worker
+   for_minitest for_rspec].each { |part| require_relative "deflake/#{part}" }

@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
 %w[
-  plain_data fingerprint keepsake source_names gauge rest panel shared_set_up renewal lazy_set_up write_tracer experiment
-  watch
+  plain_data fingerprint keepsake source_names gauge rest panel shared_set_up renewal lazy_set_up write_tracer
+  experiment watch
 ].each { require_relative "state/#{_1}" }
 %w[
   detector env clock globals cache current rows jobs module_detector variables constants methods thread_locals threads

@@ -34,11 +34,13 @@ module Deflake
       Facts.report_stores
     end
 
-    # Ends the process if the plan asks a question in place of a run.
+    # Between the loading of the files and the first hook. Ends the process if the plan asks a question in place of
+    # a run.
     def answer(catalog)
       case plan[:ask]
       when "list" then list(catalog)
       when "seeds" then Channel.emit(:seeds, seeds: seeds_for(catalog))
+      when "wait" then return Mailbox.await_go
       else return
       end
       Channel.emit(:done)

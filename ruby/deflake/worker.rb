@@ -7,9 +7,7 @@ module Deflake
     SECONDS_WITHOUT_COLLECTION = 1
 
     def initialize(folder, framework)
-      @plan_path = "#{folder}/plan"
       @folder = folder
-      @lease = "#{folder}/settings"
       @framework = framework
       @settings = Deflake.settings
     end
@@ -18,8 +16,8 @@ module Deflake
       guard
       @framework.prepare
       case @settings[:start]
-      when "observe" then Trial.new(take_plan, @framework).observe
-      when "cold" then Trial.new(take_plan, @framework).run
+      when "observe" then Trial.new(Mailbox.take_plan, @framework).observe
+      when "cold" then Trial.new(Mailbox.take_plan, @framework).run
       else serve
       end
     end
@@ -66,7 +64,7 @@ module Deflake
 
     def fork_for_each_plan
       loop do
-        plan = await_plan
+        plan = Mailbox.take_plan
         child = Process.fork or return plan
         status = wait_for(child)
         end_group(child)
@@ -111,17 +109,6 @@ module Deflake
       Real.exit!(status)
     end
 
-    def await_plan
-      since = Real.monotonic
-      until Real.exist?(@plan_path)
-        Real.exit!(0) unless Real.exist?(@lease)
-        Real.sleep(((Real.monotonic - since) / 20).clamp(0.0002, 0.02))
-      end
-      take_plan
-    end
-
-    def take_plan = Plan.read(@plan_path).tap { Real.delete(@plan_path) }
-
     def end_group(leader)
       Process.kill(:KILL, -leader)
     rescue Errno::ESRCH, Errno::EPERM
@@ -129,7 +116,7 @@ module Deflake
     end
 
     def guard
-      Watchdog.guard(@lease) if @settings[:watchdog]
+      Watchdog.guard(Mailbox.lease) if @settings[:watchdog]
     end
   end
 end

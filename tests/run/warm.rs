@@ -78,6 +78,45 @@ fn a_failure_that_only_forks_have_sends_the_job_cold() {
 }
 
 #[test]
+fn the_confirming_process_boots_beside_the_trials_and_cannot_change_their_verdict() {
+    let wipes_until_noticed = "if File.size('../boots') == 2
+          File.write('../wiped', '')
+          sleep 0.01 until File.exist?('../noticed')
+          File.delete('../wiped')
+        end";
+    let project = with_helper(wipes_until_noticed, "$spent = true");
+    project.write(
+        "test/b_test.rb",
+        "require 'test_helper'
+        class B < Minitest::Test
+          def test_b
+            sleep 0.01 until File.exist?('../wiped') || File.exist?('../noticed') if turn == 7
+            wiped = File.exist?('../wiped')
+            File.write('../noticed', '') if wiped && !$spent
+            refute wiped || $spent
+          end
+        end",
+    );
+    project.write("order.txt", "A#test_a\nB#test_b\n");
+    let ran = run(&project, "--order order.txt -t 120").exits(1);
+    assert!(!ran.stderr.contains("cold"), "{}", ran.stderr);
+    assert_eq!(boots(&project), 3);
+    assert_culprits(&project, &ran.entry("test_b"), &["A#test_a"]);
+}
+
+#[test]
+fn a_sure_culprit_costs_two_boots() {
+    let project = with_helper("", "pass");
+    project.write(
+        "test/a_test.rb",
+        "require 'test_helper'\nclass A < Minitest::Test\n  def test_a = $spent = true\n  def test_b = refute($spent)\nend",
+    );
+    project.write("order.txt", "A#test_a\nA#test_b\n");
+    assert_eq!(run(&project, "--order order.txt").exits(1).entry("test_b")["verdict"], "order_dependent");
+    assert_eq!(boots(&project), 2);
+}
+
+#[test]
 fn a_trial_that_leaves_a_file_spoils_its_worker() {
     let project = with_helper(
         "File.delete('out.txt') if File.exist?('out.txt')",

@@ -38,6 +38,7 @@ pub fn contrast(
     seeds: Seeds,
 ) -> Result<Contrast, Stop> {
     let (mut rate, mut void_rounds, mut witness) = (Rate::default(), 0, None);
+    let mut is_second_try = false;
     while rate.total < MOST_ROUNDS && void_rounds < MOST_VOID_ROUNDS && !is_hopeless(rate) {
         let mut trials: Vec<_> = std::iter::once(with).chain(without).cloned().collect();
         if seeds == Seeds::Vary {
@@ -48,6 +49,13 @@ pub fn contrast(
             trials[0].watch = Watch::Results;
         }
         let mut answers = lab.ask_all(question, &trials)?;
+        let is_clear =
+            answers[0].0 == Answer::Yes && answers[1..].iter().all(|(answer, _)| *answer == Answer::No);
+        // A boot may reset the files or the database that these trials use.
+        if !is_clear && lab.runner.give_up_boot()? {
+            (rate, witness, is_second_try) = (Rate::default(), None, true);
+            continue;
+        }
         if let Some(position) = answers[1..].iter().position(|(answer, _)| *answer == Answer::Yes) {
             return Ok(Contrast::Unneeded(position, Box::new(answers.swap_remove(position + 1).1)));
         }
@@ -60,7 +68,7 @@ pub fn contrast(
             rate.failures += 1;
             witness.get_or_insert_with(|| Box::new(answers.swap_remove(0).1));
         }
-        if let Some(witness) = witness.take_if(|_| rules_out_chance(rate)) {
+        if let Some(witness) = witness.take_if(|_| rules_out_chance(rate, is_second_try)) {
             return Ok(Contrast::Holds { rate, witness });
         }
     }
@@ -68,13 +76,14 @@ pub fn contrast(
 }
 
 /// Whether the coin that fits best would seldom put this many failures all on one side.
-fn rules_out_chance(rate: Rate) -> bool {
+fn rules_out_chance(rate: Rate, is_second_try: bool) -> bool {
     let (rounds, hits) = (rate.total as f64, rate.failures as f64);
     let arrangements: f64 = (0..rate.failures).map(|k| (rounds - k as f64) / (k + 1) as f64).product();
     let coin = hits / (2.0 * rounds);
     let chance = arrangements * coin.powf(hits) * (1.0 - coin).powf(2.0 * rounds - hits);
-    // A cause that works only sometimes is looked at after every round, and so must clear a higher bar.
-    chance < if rate.failures == rate.total { CHANCE } else { CHANCE / 10.0 }
+    // A cause that works only sometimes is looked at after every round, and a second try is a second chance
+    // for the coin. So both must clear a higher bar.
+    chance < if rate.failures == rate.total && !is_second_try { CHANCE } else { CHANCE / 10.0 }
 }
 
 fn is_hopeless(rate: Rate) -> bool {

@@ -144,6 +144,9 @@ impl Search<'_> {
             let without_file = (0..files.len()).map(|gap| self.trial(&tests, &lacking(&files, gap)));
             let without: Vec<_> = without_test.chain(without_file).collect();
             lab.stage(format!("confirming what {} depends on", self.test.name), ROUNDS * (without.len() + 1));
+            if matches!(self.question, Question::FailsAs { .. }) {
+                lab.runner.boot_ahead(&with)?;
+            }
             match contrast(lab, self.question, &with, &without, Seeds::Vary)? {
                 Contrast::Holds { rate, witness } => {
                     return Ok(Found::Set(Box::new(Set {

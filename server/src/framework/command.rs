@@ -9,7 +9,7 @@ use super::launch::{Launch, ONE_AT_A_TIME};
 use crate::model::{Conditions, Framework, Order, TestRef, Trial};
 use crate::text;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ShellCommand {
     pub env: Vec<(String, String)>,
     /// The program, after which `-r FILE` may be put.

@@ -24,6 +24,13 @@ pub trait Runner {
     /// A shell command that runs the trial's tests with its seed.
     fn command(&self, trial: &Trial) -> String;
 
+    /// A hint that the command for this trial, under the first of [`Runner::seeds_for`], is likely to be run next.
+    /// Its process may boot beside the trials that follow, but runs no test until then.
+    fn boot_ahead(&self, trial: &Trial) -> Result<(), Stop>;
+
+    /// Lets such a boot finish, and ends its process. True if there was one: it may have disturbed trials.
+    fn give_up_boot(&self) -> Result<bool, Stop>;
+
     /// Runs that very command, in a fresh process.
     fn run_command(&self, trial: &Trial) -> Result<Outcome, Stop>;
 

@@ -26,7 +26,7 @@ impl Trial {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Order {
     /// Every test, in the order that the framework gives for the seed.
     #[default]

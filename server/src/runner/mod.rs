@@ -1,5 +1,6 @@
 //! A trial in, its outcome out: workers, warm and cold starts, child processes, the wire format.
 
+mod ahead;
 mod exchange;
 mod folder;
 pub mod guardian;

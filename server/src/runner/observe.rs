@@ -2,6 +2,7 @@
 
 use super::folder::publish_shim;
 use super::pool::Pool;
+use super::process::Process;
 use super::slot::Slot;
 use super::wire::Plan;
 use crate::framework::{ShellCommand, shims_of};
@@ -40,13 +41,22 @@ impl Pool<'_> {
 impl Slot {
     pub fn observe(&mut self, pool: &Pool, trial: &Trial, command: ShellCommand) -> Result<Outcome, Stop> {
         self.reset(pool)?;
+        let mut process = self.start_observed(pool, trial, command, Plan::default())?;
+        Ok(self.follow(pool, &mut process, trial)?.0.outcome)
+    }
+
+    pub fn start_observed(
+        &self,
+        pool: &Pool,
+        trial: &Trial,
+        command: ShellCommand,
+        mut plan: Plan,
+    ) -> anyhow::Result<Process> {
         shims_of(pool.launch().framework, &trial.conditions)
             .try_for_each(|shim| publish_shim(&pool.project, shim))?;
-        let mut plan = Plan::default();
         plan.add("watch", "leftovers");
-        let mut process = self.start(pool, "observe", &[], Some(&plan), |script| {
+        self.start(pool, "observe", &[], Some(&plan), |script| {
             ([command.program, vec![format!("-r{script}")], command.arguments].concat(), command.env)
-        })?;
-        Ok(self.follow(pool, &mut process, trial)?.0.outcome)
+        })
     }
 }

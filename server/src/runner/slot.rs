@@ -15,7 +15,7 @@ use super::wire::{Message, Plan};
 use crate::framework::{BootStep, Launch};
 use crate::model::*;
 
-const CANNOT_WRITE: &str = "cannot write the files through which deflake talks to Ruby";
+pub const CANNOT_WRITE: &str = "cannot write the files through which deflake talks to Ruby";
 
 pub struct Slot {
     /// Gives TEST_ENV_NUMBER.

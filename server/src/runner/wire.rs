@@ -102,6 +102,8 @@ pub enum Message {
     Parallel,
     /// ActiveSupport's project-wide order was overridden.
     Reshuffled,
+    /// The process has loaded its files, and waits to be let on.
+    Waiting,
     Done,
     /// From a warm worker, about its fork.
     Exited {

@@ -105,6 +105,7 @@ fn a_sure_polluter_is_always_found_with_its_state() {
         add_noise(&mut sim, &mut roles, &mut chance);
         // Most other tests clean up, so two runs seldom show the failure.
         roles.iter().for_each(|cleaner| sim.rules[*cleaner].clears.push(0));
+        (sim.warm, sim.boot_breaks) = (chance.bool(), chance.usize(0..5));
 
         let found = solve(&sim, &task(&sim, 2, seed));
 

@@ -39,6 +39,9 @@ pub struct Sim {
     /// The runner stops after this many trials.
     pub trial_limit: usize,
     pub trials: Cell<usize>,
+    /// Every test fails in this many trials after a boot has begun beside them.
+    pub boot_breaks: usize,
+    booting_since: Cell<Option<usize>>,
     chance: RefCell<fastrand::Rng>,
 }
 
@@ -65,6 +68,8 @@ impl Sim {
             warm: false,
             trial_limit: usize::MAX,
             trials: Cell::new(0),
+            boot_breaks: 0,
+            booting_since: Cell::new(None),
             chance: RefCell::new(fastrand::Rng::with_seed(seed)),
         }
     }
@@ -105,8 +110,12 @@ impl Sim {
                 flags.retain(|flag| !named(&trial.conditions.put_back).contains(flag));
             }
             let rules = &self.rules[Sim::index(test)];
-            let failed =
-                self.fails(rules, &flags, &mut stream, &trial.conditions) || (warm && rules.fails_warm);
+            let failed = self.fails(rules, &flags, &mut stream, &trial.conditions)
+                || (warm && rules.fails_warm)
+                || self
+                    .booting_since
+                    .get()
+                    .is_some_and(|since| self.trials.get() <= since + self.boot_breaks);
             let before = flags.clone();
             flags.extend(&rules.sets);
             flags.retain(|flag| !rules.clears.contains(flag));
@@ -201,7 +210,17 @@ impl Runner for Sim {
         format!("run {}", trial.seed)
     }
 
+    fn boot_ahead(&self, _trial: &Trial) -> Result<(), Stop> {
+        self.booting_since.set(self.warm.then(|| self.trials.get()));
+        Ok(())
+    }
+
+    fn give_up_boot(&self) -> Result<bool, Stop> {
+        Ok(self.booting_since.take().is_some())
+    }
+
     fn run_command(&self, trial: &Trial) -> Result<Outcome, Stop> {
+        self.booting_since.take();
         self.play(trial, false)
     }
 

@@ -11,6 +11,7 @@ use anyhow::Result;
 use camino::Utf8PathBuf;
 use dashmap::DashMap;
 
+use super::ahead::Ahead;
 use super::exchange::Limits;
 use super::folder::RunFolder;
 use super::scratch::{self, ScratchPool};
@@ -58,6 +59,7 @@ pub struct Pool<'a> {
     listen: &'a (dyn Fn(Event) + Sync),
     launch: Mutex<Arc<Launch>>,
     slots: Vec<Mutex<Slot>>,
+    ahead: Mutex<Option<Ahead>>,
     scratch: Mutex<Option<Box<ScratchPool<'a>>>>,
     /// Each test, and whether its name is final.
     tests: Arc<DashMap<String, (TestRef, bool)>>,
@@ -97,6 +99,7 @@ impl<'a> Pool<'a> {
             listen,
             launch: Mutex::new(Arc::new(launch)),
             slots: numbers.map(|number| Mutex::new(Slot { number, booted: None })).collect(),
+            ahead: Mutex::default(),
             scratch: Mutex::default(),
             tests: Arc::default(),
             run_folder: Mutex::default(),

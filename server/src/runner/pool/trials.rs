@@ -6,6 +6,7 @@ use std::sync::{Mutex, mpsc};
 
 use super::Pool;
 use crate::model::*;
+use crate::runner::ahead::Ahead;
 use crate::runner::scratch;
 use crate::runner::slot::Slot;
 use crate::runner::warm::lock;
@@ -71,12 +72,32 @@ impl Runner for Pool<'_> {
     }
 
     fn seeds_for(&self, trial: &Trial, count: usize) -> Result<Vec<u32>, Stop> {
+        if let Some(seeds) = lock(&self.ahead).as_ref().and_then(|ahead| ahead.seeds_for(trial, count)) {
+            return Ok(seeds);
+        }
         if !matches!(&trial.order, Order::Imposed(tests) if tests.iter().any(|test| *test != tests[0])) {
             return Ok((trial.seed..).take(count).collect());
         }
         let trial = Trial { watch: Watch::Results, ..trial.clone() };
         let ask = |plan: &mut Plan| _ = plan.add("ask", "seeds").add("count", count);
         Ok(self.run_in(&mut lock(&self.slots[0]), &trial, ask)?.seeds)
+    }
+
+    fn boot_ahead(&self, trial: &Trial) -> Result<(), Stop> {
+        self.give_up_boot()?;
+        // Where trials leave rows or files, the command must have its boot right before its tests.
+        let is_tidy =
+            self.options.leftovers && !self.has_seen_leftovers() && self.project.config.reset.is_empty();
+        if is_tidy && !self.is_cold() {
+            let ahead = Ahead::start(self, &self.slots[0], trial)?;
+            *lock(&self.ahead) = ahead;
+        }
+        Ok(())
+    }
+
+    fn give_up_boot(&self) -> Result<bool, Stop> {
+        let ahead = lock(&self.ahead).take();
+        Ok(ahead.map(|ahead| ahead.give_up(self)).transpose()?.is_some())
     }
 
     fn command(&self, trial: &Trial) -> String {
@@ -86,7 +107,14 @@ impl Runner for Pool<'_> {
 
     fn run_command(&self, trial: &Trial) -> Result<Outcome, Stop> {
         let mut slot = lock(&self.slots[0]);
-        match self.shell_command(trial) {
+        let command = self.shell_command(trial);
+        let is_usable =
+            |ahead: &mut Ahead| command.as_ref() == Some(&ahead.command) && !self.has_seen_leftovers();
+        if let Some(ahead) = lock(&self.ahead).take_if(is_usable) {
+            return ahead.run(self, &mut slot, trial);
+        }
+        self.give_up_boot()?;
+        match command {
             Some(command) => slot.observe(self, trial, command),
             None => {
                 let mut plan = Plan::default();

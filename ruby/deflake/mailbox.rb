@@ -1,0 +1,35 @@
+# frozen_string_literal: true
+
+module Deflake
+  # The files that the deflake binary leaves in this worker's folder.
+  module Mailbox
+    class << self
+      attr_writer :folder
+
+      # It lasts as long as the binary wants this process.
+      def lease = "#{@folder}/settings"
+
+      def take_plan
+        path = await("plan")
+        Plan.read(path).tap { Real.delete(path) }
+      end
+
+      def await_go
+        Channel.emit(:waiting)
+        await("go")
+      end
+
+      private
+
+      def await(name)
+        path = "#{@folder}/#{name}"
+        since = Real.monotonic
+        until Real.exist?(path)
+          Real.exit!(0) unless Real.exist?(lease)
+          Real.sleep(((Real.monotonic - since) / 50).clamp(0.0002, 0.02))
+        end
+        path
+      end
+    end
+  end
+end

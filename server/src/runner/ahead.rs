@@ -1,0 +1,60 @@
+//! The fresh process that confirms a culprit. It boots while forks still test that culprit, and then waits.
+
+use std::ops::ControlFlow;
+use std::sync::Mutex;
+
+use anyhow::Context;
+
+use super::exchange;
+use super::pool::Pool;
+use super::process::Process;
+use super::slot::{CANNOT_WRITE, Slot};
+use super::warm::lock;
+use super::wire::{Message, Plan};
+use crate::framework::ShellCommand;
+use crate::model::*;
+
+/// As many as a culprit that works every time is given.
+const SEEDS: usize = 3;
+
+pub struct Ahead {
+    pub command: ShellCommand,
+    trial: Trial,
+    seeds: Vec<u32>,
+    process: Process,
+}
+
+impl Ahead {
+    /// None if the framework has no command for the trial.
+    pub fn start(pool: &Pool, slot: &Mutex<Slot>, trial: &Trial) -> Result<Option<Ahead>, Stop> {
+        if pool.shell_command(trial).is_none() {
+            return Ok(None);
+        }
+        let seeds = pool.seeds_for(trial, SEEDS)?;
+        let command_for = |&seed| pool.shell_command(&Trial { seed, ..trial.clone() });
+        let Some(command) = seeds.first().and_then(command_for) else { return Ok(None) };
+        let mut plan = Plan::default();
+        plan.add("ask", "wait");
+        let process = lock(slot).start_observed(pool, trial, command.clone(), plan)?;
+        Ok(Some(Ahead { command, trial: trial.clone(), seeds, process }))
+    }
+
+    pub fn seeds_for(&self, trial: &Trial, count: usize) -> Option<Vec<u32>> {
+        let is_same = (&trial.files, &trial.order) == (&self.trial.files, &self.trial.order);
+        (is_same && count == SEEDS).then(|| self.seeds.clone())
+    }
+
+    pub fn run(mut self, pool: &Pool, slot: &mut Slot, trial: &Trial) -> Result<Outcome, Stop> {
+        std::fs::write(self.process.folder.join("go"), "").context(CANNOT_WRITE)?;
+        Ok(slot.follow(pool, &mut self.process, trial)?.0.outcome)
+    }
+
+    /// A boot that is killed halfway might leave half a schema.
+    pub fn give_up(mut self, pool: &Pool) -> Result<(), Stop> {
+        let until_waiting = |message| match message {
+            Message::Waiting => Ok(ControlFlow::Break(())),
+            _ => Ok(ControlFlow::Continue(())),
+        };
+        exchange::listen(&mut self.process, &pool.options.limits, until_waiting).map(drop)
+    }
+}
