@@ -9,12 +9,16 @@ mod history;
 mod import;
 mod job;
 mod lsp;
+mod markdown;
 mod model;
 mod platform;
 mod policy;
 mod project;
 mod report;
 mod runner;
+mod sync;
+#[cfg(test)]
+mod testing;
 mod text;
 
 fn main() -> std::process::ExitCode {

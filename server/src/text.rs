@@ -8,8 +8,12 @@ use camino::Utf8Path;
 
 /// Reads a file as people save it: any byte order mark is honoured, and invalid bytes are replaced.
 pub fn read(path: &Utf8Path) -> Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {path}"))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(decode(&std::fs::read(path).with_context(|| format!("cannot read {path}"))?))
+}
+
+/// Like [`read`], for a file that is not on disk.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 /// Writes all of a file or none of it. It keeps its permissions, and a symlink to it stays one.

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use jiff::Timestamp;
 
 use super::trace::Trace;
-use crate::history::{Code, FailureClass};
-use crate::model::{Finding, Place};
+use crate::history::Code;
+use crate::import;
+use crate::model::Finding;
 
 #[derive(Debug, Default)]
 pub struct Case {
@@ -44,17 +44,8 @@ pub struct Attempt {
     pub run: String,
     /// Counts from 1 within the run.
     pub number: u32,
-    pub failed: bool,
-    pub failure_class: Option<FailureClass>,
-    /// With the exception's class.
-    pub message: String,
-    /// Backtraces and quoted source too.
-    pub text: String,
-    /// Where it failed, with the path as the runner gave it.
-    pub place: Option<Place>,
-    pub duration: Option<Duration>,
-    pub started: Option<Timestamp>,
-    pub worker: Option<String>,
+    /// Its message includes the exception's class.
+    pub result: import::Attempt,
     pub platform: Option<String>,
     pub trace_file: Option<Utf8PathBuf>,
     pub trace: Option<Trace>,
@@ -62,11 +53,11 @@ pub struct Attempt {
 
 impl Case {
     pub fn failures(&self) -> impl Iterator<Item = &Attempt> + Clone {
-        self.attempts.iter().filter(|attempt| attempt.failed)
+        self.attempts.iter().filter(|attempt| attempt.failed())
     }
 
     pub fn passes(&self) -> impl Iterator<Item = &Attempt> + Clone {
-        self.attempts.iter().filter(|attempt| !attempt.failed)
+        self.attempts.iter().filter(|attempt| !attempt.failed())
     }
 
     pub fn is_flaky(&self) -> bool {
@@ -86,6 +77,10 @@ impl Case {
 }
 
 impl Attempt {
+    pub fn failed(&self) -> bool {
+        self.result.status.is_failure()
+    }
+
     pub fn source(&self) -> String {
         format!("{}, attempt {}", self.run, self.number)
     }

@@ -25,13 +25,13 @@ pub struct Excerpt {
 
 impl Excerpt {
     pub fn of(project: &Project, case: &Case, attempt: &Attempt) -> Excerpt {
-        let Some(place) = &attempt.place else { return Excerpt::default() };
+        let Some(place) = &attempt.result.place else { return Excerpt::default() };
         let here = local(project, &place.file);
         let traced = case.attempts.iter().find_map(|it| it.trace.as_ref()?.sources.get(&place.file).cloned());
         let text = traced.or_else(|| crate::text::read(&project.root.join(here.as_ref()?)).ok());
         let lines = match text {
             Some(text) => (1..).zip(text.lines().map(String::from)).collect(),
-            None => (QUOTED_LINE.captures_iter(&attempt.text))
+            None => (QUOTED_LINE.captures_iter(&attempt.result.text))
                 .filter_map(|line| Some((line[1].parse().ok()?, line[2].to_owned())))
                 .collect(),
         };

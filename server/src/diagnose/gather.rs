@@ -69,8 +69,8 @@ pub fn from_reports(
                 return Ok(());
             };
             for mut attempt in numbered(test.attempts, path.as_str()) {
-                attempt.started = attempt.started.or(report.about.started);
-                attempt.worker = attempt.worker.or_else(|| report.about.host.clone());
+                attempt.result.started = attempt.result.started.or(report.about.started);
+                attempt.result.worker = attempt.result.worker.or_else(|| report.about.host.clone());
                 if let Some(reported) = attempt.trace_file.take() {
                     attempt.trace_file = trace::locate(path, &reported);
                     if attempt.trace_file.is_none() {
@@ -94,19 +94,12 @@ pub fn local(project: &Project, reported: &Utf8Path) -> Option<Utf8PathBuf> {
 
 /// The attempts of one run that passed or failed. A trace's path is still the runner's.
 fn numbered(attempts: Vec<import::Attempt>, run: &str) -> impl Iterator<Item = Attempt> {
-    let is_trace = |file: &import::Attachment| file.name == "trace" || file.path.ends_with("trace.zip");
+    let is_trace = |file: &&import::Attachment| file.name == "trace" || file.path.ends_with("trace.zip");
     (1..).zip(attempts).filter(|(_, it)| it.status != Status::Skip).map(move |(number, attempt)| Attempt {
         run: run.to_owned(),
         number,
-        failed: attempt.status.is_failure(),
-        failure_class: attempt.failure_class,
-        message: with_class(&attempt.error_type, &attempt.message),
-        text: attempt.text,
-        place: attempt.place,
-        duration: attempt.duration,
-        started: attempt.started,
-        worker: attempt.worker,
-        trace_file: attempt.attachments.into_iter().find(is_trace).map(|file| file.path),
+        trace_file: attempt.attachments.iter().find(is_trace).map(|file| file.path.clone()),
+        result: import::Attempt { message: attempt.words(), ..attempt },
         ..Attempt::default()
     })
 }
@@ -156,14 +149,6 @@ pub fn from_investigation(investigation: &Investigation, code: &Code, note: List
     failed.filter_map(case).collect()
 }
 
-fn with_class(class: &str, message: &str) -> String {
-    if class.is_empty() || message.contains(class) {
-        message.to_owned()
-    } else {
-        format!("{class}: {message}")
-    }
-}
-
 /// Adds what history knows. A report that was imported counts once, and history then says which code it tested.
 pub fn add_history(case: &mut Case, history: &History) -> Result<()> {
     let Some(test) = history.test(&case.key)? else { return Ok(()) };
@@ -175,12 +160,12 @@ pub fn add_history(case: &mut Case, history: &History) -> Result<()> {
         let milliseconds =
             |duration: Option<std::time::Duration>| duration.map(|it| (it.as_secs_f64() * 1000.0).round());
         let is_copy = |run: &&[history::Attempt]| {
-            let ours = reported.iter().map(|it| (it.failed, milliseconds(it.duration)));
+            let ours = reported.iter().map(|it| (it.failed(), milliseconds(it.result.duration)));
             ours.eq(run.iter().map(|it| (it.status.is_failure(), milliseconds(it.duration))))
         };
         let Some(index) = runs.iter().rposition(is_copy) else { continue };
         for (attempt, copy) in reported.iter_mut().zip(runs.remove(index)) {
-            (attempt.worker, attempt.platform) = (copy.worker.clone(), copy.platform.clone());
+            (attempt.result.worker, attempt.platform) = (copy.worker.clone(), copy.platform.clone());
             case.code = copy.run.code.clone();
         }
     }
@@ -188,12 +173,15 @@ pub fn add_history(case: &mut Case, history: &History) -> Result<()> {
         let remembered = Attempt {
             run: format!("run {}", attempt.run.id),
             number: attempt.number,
-            failed: attempt.status.is_failure(),
-            failure_class: attempt.failure_class,
-            message: attempt.message.clone().unwrap_or_default(),
-            duration: attempt.duration,
-            started: Some(attempt.run.at),
-            worker: attempt.worker.clone(),
+            result: import::Attempt {
+                status: attempt.status,
+                failure_class: attempt.failure_class,
+                message: attempt.message.clone().unwrap_or_default(),
+                duration: attempt.duration,
+                started: Some(attempt.run.at),
+                worker: attempt.worker.clone(),
+                ..import::Attempt::default()
+            },
             platform: attempt.platform.clone(),
             ..Attempt::default()
         };
@@ -211,7 +199,7 @@ pub fn add_traces(case: &mut Case, note: Listener) {
     const FAILED_TRACES: usize = 5;
     const PASSED_TRACES: usize = 2;
     for (failed, most) in [(true, FAILED_TRACES), (false, PASSED_TRACES)] {
-        let traced = case.attempts.iter_mut().filter(|it| it.failed == failed && it.trace_file.is_some());
+        let traced = case.attempts.iter_mut().filter(|it| it.failed() == failed && it.trace_file.is_some());
         for attempt in traced.take(most) {
             let Some(path) = &attempt.trace_file else { continue };
             match trace::Trace::read(path) {

@@ -159,12 +159,28 @@ fn number(text: &str) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn a_damaged_ledger_is_refused_or_keeps_its_rows(damage in crate::testing::damage()) {
+            let (_folder, root) = crate::testing::folder();
+            let project = Project::at(&root).unwrap();
+            let rows = "| **2, repeat offender** | A \\| b | a.rb | TEST | DATA | 2027-01-31 | see \\|\n| 1 | C |  | PRODUCT |  | 2027-01-30 |  |\n";
+            std::fs::write(root.join(FILE_NAME), damage.to(format!("Above\n{MARKER}1 -->\n\n{HEADER}{rows}\nBelow\n"))).unwrap();
+            let cells = |ledger: &Ledger| -> std::collections::BTreeSet<_> {
+                ledger.rows.iter().map(|row| (row.times, [&row.test, &row.file, &row.class, &row.notes].map(String::clone))).collect()
+            };
+            if let Ok(ledger) = Ledger::load(&project) {
+                let (rows, below) = (cells(&ledger), ledger.below.clone());
+                ledger.save().unwrap();
+                let again = Ledger::load(&project).unwrap();
+                prop_assert_eq!((cells(&again), again.below), (rows, below));
+            }
+        }
 
         #[test]
         fn any_name_stays_in_its_cell(name in r"[a|\\` \n\x1b*_é]{0,8}") {

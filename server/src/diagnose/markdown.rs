@@ -50,8 +50,7 @@ fn section(diagnosis: &Diagnosis) -> String {
     }
     let _ = writeln!(out, "\n**Proposed fix (not applied):**\n- {}\n", escaped(&fix.summary));
     if let Some(diff) = &fix.diff {
-        let longest = diff.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let fence = "`".repeat(longest.max(2) + 1);
+        let fence = crate::markdown::fence(diff, 3);
         let lines = diff.lines().map(|line| line.split('\t').map(text::inert).collect::<Vec<_>>().join("\t"));
         let _ = writeln!(out, "{fence}diff\n{}\n{fence}\n", lines.collect::<Vec<_>>().join("\n"));
     }

@@ -14,6 +14,8 @@ mod memory;
 mod rubric;
 mod scene;
 mod signals;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 use anyhow::Result;

@@ -69,7 +69,6 @@ fn claim(class: Class, signals: &[Signal]) -> Option<Claim<'_>> {
 mod tests {
     use proptest::prelude::*;
     use proptest::sample::{select, subsequence};
-    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::diagnose::signals::kinds;
@@ -90,7 +89,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::testing::seeded(256))]
 
         #[test]
         fn one_fact_never_classifies(signals in signals(&[Weight::Pattern, Weight::Support, Weight::Fair, Weight::Strong], &["a"])) {

@@ -42,7 +42,7 @@ impl Anchor {
 
     pub fn to_line(place: &Place, source: &Source) -> Anchor {
         let items = &source.outline().items;
-        let around = items.iter().rposition(|item| (item.first_line..=item.last_line).contains(&place.line));
+        let around = source.outline().index_at(place.line);
         let distance = around.map_or(0, |index| place.line - items[index].first_line);
         Anchor {
             file: place.file.clone(),
@@ -93,7 +93,6 @@ fn recognise<'a>(stored: &Fingerprint, all: &'a [Fingerprint]) -> Option<&'a Fin
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -145,7 +144,7 @@ end
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::testing::seeded(256))]
 
         #[test]
         fn comments_blank_lines_and_line_endings_change_nothing(

@@ -90,12 +90,11 @@ impl StoredFix {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::testing::seeded(256))]
 
         #[test]
         fn gives_the_patched_file_after_lines_are_added_above(

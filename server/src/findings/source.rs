@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::project::outline::{Item, Outline};
+use crate::project::outline::{Outline, significant_lines};
 
 /// Parses on first use, so a keystroke that nothing asks about costs nothing.
 pub struct Source {
@@ -56,7 +56,8 @@ impl Source {
             let items = &self.outline().items;
             let mut prints: Vec<Fingerprint> = Vec::with_capacity(items.len());
             let mut twins = HashMap::<String, usize>::new();
-            for (index, (item, own_code)) in items.iter().zip(self.own_code(items)).enumerate() {
+            for (index, (item, own_code)) in items.iter().zip(self.outline().own_code(&self.text)).enumerate()
+            {
                 let outer = item.parent.map(|parent| &prints[parent]);
                 let name = digest(&format!("{} {}", outer.map_or("", |outer| &outer.name), item.label));
                 let code = digest(&format!("{}\n{own_code}", outer.map_or("", |outer| &outer.code)));
@@ -75,26 +76,11 @@ impl Source {
             prints
         })
     }
-
-    /// Each item's text without that of the items inside it.
-    fn own_code(&self, items: &[Item]) -> Vec<String> {
-        let slice = |from, to| self.text.get(from..to).unwrap_or_default();
-        let mut read: Vec<_> = items.iter().map(|item| (String::new(), item.bytes.start)).collect();
-        for item in items {
-            if let Some((code, from)) = item.parent.map(|parent| &mut read[parent]) {
-                code.push_str(slice(*from, item.bytes.start));
-                *from = item.bytes.end;
-            }
-        }
-        read.into_iter().zip(items).map(|((code, from), item)| code + slice(from, item.bytes.end)).collect()
-    }
 }
 
 /// Source may hold secrets, so only digests of it are stored.
 pub(super) fn digest(code: &str) -> String {
-    let lines = code.trim_start_matches('\u{feff}').lines().map(str::trim);
-    let code = lines.filter(|line| !line.is_empty() && (!line.starts_with('#') || line.starts_with("#{")));
-    exact_digest(&code.collect::<Vec<_>>().join("\n"))
+    exact_digest(&significant_lines(code).collect::<Vec<_>>().join("\n"))
 }
 
 pub(super) fn exact_digest(text: &str) -> String {

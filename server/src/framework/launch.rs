@@ -118,6 +118,9 @@ fn kept_options(options: &str) -> Result<Vec<String>> {
 }
 
 #[cfg(test)]
+mod properties;
+
+#[cfg(test)]
 mod tests {
     #[test]
     fn keeps_only_the_options_that_deflake_does_not_set() {

@@ -4,6 +4,8 @@ mod boot;
 mod command;
 mod files;
 mod launch;
+#[cfg(test)]
+mod tests;
 
 pub use boot::{BootStep, Preambles};
 pub use command::{ShellCommand, runs_twice, shims_of};

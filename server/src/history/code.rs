@@ -54,7 +54,7 @@ impl Code {
 
     /// A commit as the user names it, in full if this repository has it.
     pub fn named(project: &Project, name: &str) -> Code {
-        Code { commit: Some(commit(&project.root, name).unwrap_or_else(|| name.to_owned())), tree: None }
+        Code { commit: Some(git::commit(&project.root, name).unwrap_or_else(|| name.to_owned())), tree: None }
     }
 
     /// "1a2b3c4", with "+5d6e" for uncommitted changes.
@@ -84,13 +84,13 @@ impl WorkTree {
     }
 
     fn in_git(root: &Utf8Path) -> Option<WorkTree> {
-        let commit = commit(root, "HEAD")?;
-        let top = git::text(root, &["rev-parse", "--show-toplevel"]).ok()?;
+        let commit = git::commit(root, "HEAD")?;
+        let top = git::top(root).ok()?;
         let status = git::text(root, &["status", "--porcelain", "-z", "--no-renames", "-uall"]).ok()?;
         let entries = status.split('\0').filter_map(|entry| entry.split_at_checked(3));
         let changed = entries.filter(|(state, file)| *state != "?? " || is_source(Utf8Path::new(file)));
         let changed = changed.map(|(_, file)| file.into()).collect();
-        Some(WorkTree { top: top.trim_end_matches('\n').into(), commit: Some(commit), changed })
+        Some(WorkTree { top, commit: Some(commit), changed })
     }
 
     fn without_git(root: &Utf8Path) -> WorkTree {
@@ -115,10 +115,10 @@ impl WorkTree {
         for file in &self.changed {
             let path = self.top.join(file);
             let contents = if path.is_dir() {
-                // A submodule.
-                git::output(&path, &["diff", "HEAD"])
+                // A submodule. Unlike `git diff`, this does not depend on the user's settings.
+                git::output(&path, &["diff-index", "--patch", "--binary", "HEAD"])
                     .ok()
-                    .zip(commit(&path, "HEAD"))
+                    .zip(git::commit(&path, "HEAD"))
                     .map(|(diff, head)| [diff, head.into()].concat())
             } else {
                 path.is_file().then(|| std::fs::read(&path).ok()).flatten()
@@ -129,16 +129,6 @@ impl WorkTree {
         let tree = (!self.changed.is_empty()).then(|| text::short_hex(&digest.finalize()));
         Code { commit: self.commit, tree }
     }
-}
-
-fn commit(root: &Utf8Path, name: &str) -> Option<String> {
-    let revision = format!("{name}^{{commit}}");
-    Some(
-        git::text(root, &["rev-parse", "--verify", "-q", "--end-of-options", &revision])
-            .ok()?
-            .trim()
-            .to_owned(),
-    )
 }
 
 fn is_source(file: &Utf8Path) -> bool {

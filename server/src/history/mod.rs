@@ -11,6 +11,8 @@ mod queries;
 mod recorder;
 mod reports;
 mod store;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

@@ -1,7 +1,6 @@
 //! Seeded properties of the readers. Real reports are read through the binary, in tests/history.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use quick_xml::escape::escape;
 
 use super::*;
@@ -20,15 +19,11 @@ const SOUND: [&str; 4] = [
 ];
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::testing::seeded(256))]
 
     #[test]
-    fn damage_is_read_or_refused(which in 0..4usize, edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4)) {
-        let mut bytes = SOUND[which].as_bytes().to_vec();
-        for (index, byte) in edits {
-            *index.get_mut(&mut bytes) = byte;
-        }
-        match read_text(bytes) {
+    fn damage_is_read_or_refused(which in 0..4usize, damage in crate::testing::damage()) {
+        match read_text(damage.to(SOUND[which])) {
             Ok(report) => prop_assert!(report.tests.iter().all(|test| !test.attempts.is_empty() && test.twin > 0)),
             Err(error) => prop_assert!(error.to_string().starts_with("cannot read the report /")),
         }

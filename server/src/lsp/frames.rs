@@ -89,7 +89,6 @@ fn refusal(id: Id, code: ErrorCode, message: String) -> Value {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -98,7 +97,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::testing::seeded(256))]
 
         #[test]
         fn a_good_frame_gets_through_after_any_noise(

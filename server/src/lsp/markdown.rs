@@ -2,13 +2,9 @@
 
 use lsp_types::Location;
 
+pub use crate::markdown::code;
+use crate::markdown::fence;
 use crate::text;
-
-pub fn code(words: &str) -> String {
-    let (words, fence) = (text::inert(words), fence(words, 1));
-    let padding = if fence.len() > 1 { " " } else { "" };
-    format!("{fence}{padding}{words}{padding}{fence}")
-}
 
 pub fn block(language: &str, lines: &str) -> String {
     let fence = fence(lines, 3);
@@ -24,10 +20,4 @@ pub fn prose(words: &str) -> String {
 pub fn link(words: &str, to: &Location) -> String {
     let address = to.uri.as_str().replace('(', "%28").replace(')', "%29");
     format!("[{}]({address}#L{})", code(words), to.range.start.line + 1)
-}
-
-/// Longer than any run of backticks inside.
-fn fence(inside: &str, shortest: usize) -> String {
-    let longest = inside.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(shortest.max(longest + 1))
 }

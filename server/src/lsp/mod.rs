@@ -13,7 +13,7 @@ mod server;
 mod settings;
 mod workspace;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -56,9 +56,4 @@ async fn converse() -> Result<bool> {
         let _ = tokio::time::timeout(Duration::from_millis(500), server).await;
     }
     Ok(orderly)
-}
-
-/// A panic costs one request or one job, not the session.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

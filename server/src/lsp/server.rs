@@ -13,7 +13,8 @@ use super::editor::Editor;
 use super::jobs::{self, Jobs};
 use super::settings::Settings;
 use super::workspace::{File, Workspace, path_of};
-use super::{actions, commands, lenses, lock, notes, publisher};
+use super::{actions, commands, lenses, notes, publisher};
+use crate::sync::lock;
 
 /// Everything that handlers, jobs and the publisher share.
 pub struct Session {
@@ -147,7 +148,10 @@ impl LanguageServer for Backend {
     async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {
         let TextDocumentPositionParams { text_document, position } = params.text_document_position_params;
         let line = position.line.saturating_add(1);
-        self.about(&text_document, move |session, file| notes::hover(&session.workspace, file, line)).await
+        self.about(&text_document, move |session, file| {
+            notes::hover(&session.workspace, file, line)
+        })
+        .await
     }
 
     async fn code_action(&self, params: CodeActionParams) -> Result<Option<CodeActionResponse>> {

@@ -9,6 +9,8 @@ pub mod routine;
 pub mod ruby;
 pub mod scratch;
 mod target;
+#[cfg(test)]
+mod tests;
 pub mod tree;
 
 use anyhow::{Context, Result};

@@ -1,10 +1,13 @@
 //! The files and folders of a project that git would not ignore, and which of them are mere by-products.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use ignore::gitignore::Gitignore;
+use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 use regex::Regex;
+
+use super::git;
 
 /// Paths start at the root, and are sorted as Ruby sorts them.
 #[derive(Debug, Default)]
@@ -50,26 +53,35 @@ pub fn is_by_product(path: &Utf8Path) -> bool {
     BY_PRODUCT.is_match(path.as_str())
 }
 
-/// By the `.gitignore` files from the path's folder up to the top of the repository, and git's global one.
+/// By the `.gitignore` files from the path's folder up to the top of the repository, then the repository's own
+/// list and git's global one. As in git, nothing takes a file back from an ignored folder.
 pub fn is_ignored(root: &Utf8Path, path: &Utf8Path) -> bool {
     let path = root.join(path);
-    let top = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(root);
-    let folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
-    let rules = folders
-        .map(|folder| (folder, folder.join(".gitignore")))
-        .chain([(top, top.join(".git/info/exclude"))]);
-    let global =
-        ignore::gitignore::gitconfig_excludes_path().and_then(|file| Some((top, file.try_into().ok()?)));
-    let verdict = rules.chain(global).find_map(|(folder, file): (_, Utf8PathBuf)| {
-        let mut builder = ignore::gitignore::GitignoreBuilder::new(folder);
+    let top = git::folder_around(root).unwrap_or(root);
+    let rules_in = |folder: &Utf8Path, file: &Path| {
+        let mut builder = GitignoreBuilder::new(folder);
         builder.add(file);
-        let rules = builder.build().unwrap_or_else(|_| Gitignore::empty());
-        let found = rules.matched_path_or_any_parents(&path, path.is_dir());
-        (!found.is_none()).then(|| found.is_ignore())
-    });
-    verdict.unwrap_or(false)
+        builder.build().unwrap_or_else(|_| Gitignore::empty())
+    };
+    let lists = gitconfig_excludes_path().into_iter().chain([exclude_file(top).into()]);
+    let mut rules: Vec<_> = lists.map(|file| rules_in(top, &file)).collect();
+    let mut reached = top.to_owned();
+    path.strip_prefix(top).into_iter().flatten().any(|name| {
+        rules.push(rules_in(&reached, reached.join(".gitignore").as_ref()));
+        reached.push(name);
+        let is_folder = reached != path || path.is_dir();
+        let mut verdicts = rules.iter().rev().map(|rules| rules.matched(&reached, is_folder));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    })
+}
+
+/// In a linked work tree or a submodule, `.git` is a file, and only git knows where the rest is.
+fn exclude_file(top: &Utf8Path) -> Utf8PathBuf {
+    let ask = || git::text(top, &["rev-parse", "--git-path", "info/exclude"]).ok();
+    let elsewhere = top.join(".git").is_file().then(ask).flatten();
+    top.join(elsewhere.as_deref().map_or(".git/info/exclude", |file| file.trim_end_matches('\n')))
 }
 
 fn is_in_repository(root: &Utf8Path) -> bool {
-    root.ancestors().skip(1).any(|folder| folder.join(".git").exists()) && !root.join(".git").exists()
+    git::folder_around(root).is_some_and(|top| top != root)
 }

@@ -9,6 +9,8 @@ mod pool;
 mod process;
 mod scratch;
 mod slot;
+#[cfg(test)]
+mod tests;
 mod transcript;
 mod warm;
 mod wire;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -12,6 +12,7 @@ use crate::framework::Launch;
 use crate::platform::last_change;
 use crate::project::layout;
 use crate::project::tree::{self, Tree};
+pub(super) use crate::sync::lock;
 
 const IDLE_LIMIT: Duration = Duration::from_secs(5 * 60);
 /// File systems keep coarse times.
@@ -108,8 +109,4 @@ fn expire(waiting: &Weak<Mutex<Vec<Waiting>>>) {
         drop(waiting);
         std::thread::sleep(IDLE_LIMIT / 20);
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

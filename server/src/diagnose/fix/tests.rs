@@ -1,5 +1,7 @@
 //! The text of patches. Whether they work is tested through the binary.
 
+use proptest::prelude::*;
+
 use super::{restore, rewrite};
 use crate::model::{Leak, StateKind};
 
@@ -75,4 +77,22 @@ fn answers_a_hook_with_a_hook() {
 fn writes_no_code_from_a_name_that_is_not_ruby() {
     let leak = Leak { kind: StateKind::Env, state: r##"ENV["#{exit}"]"##.into(), ..Leak::default() };
     assert_eq!(restore::ways(&leak, "", ""), []);
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded(128))]
+
+    #[test]
+    fn a_patch_restores_and_loses_no_statement(write in 3..=9u32, test in 3..=9u32, damage in crate::testing::damage()) {
+        let source = damage.to_text(
+            "describe A do\n  let(:a) { 1 }\n  before { $x = 1 }\n  after { done }\n  it('é') do |it|\n    $x = 2\n  end\n  \
+             it('b') { $x = 3 }\n  def test_c = ($x = 4)\nend\n",
+        );
+        let way = restore::Way { save: None, undo: vec!["put_back".into()] };
+        let site = rewrite::Site { test_line: Some(test), write_line: Some(write) };
+        if let Some((patched, _)) = rewrite::restoring(&source, site, &way) {
+            prop_assert_eq!(patched.matches("put_back").count(), 1);
+            prop_assert_eq!(patched.matches("$x").count(), source.matches("$x").count());
+        }
+    }
 }

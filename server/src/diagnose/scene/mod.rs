@@ -72,8 +72,11 @@ impl<'a> Scene<'a> {
         let body_end = trace.cleanup.unwrap_or(f64::MAX);
         let went_wrong = |step: &&Step| step.error.is_some() || step.end.is_none();
         // Other steps may have errors that the test caught.
-        let at_the_line =
-            trace.steps.iter().filter(went_wrong).rfind(|it| it.place.is_some() && it.place == attempt.place);
+        let at_the_line = trace
+            .steps
+            .iter()
+            .filter(went_wrong)
+            .rfind(|it| it.place.is_some() && it.place == attempt.result.place);
         let failing =
             at_the_line.or_else(|| trace.steps.iter().rfind(|it| it.start < body_end).filter(went_wrong));
         let start = failing.map_or(body_end, |step| step.start);
@@ -91,9 +94,9 @@ impl<'a> Scene<'a> {
             |step: &&Step| step.is_navigation() || step.call == "fetch" || step.acted.is_some();
         let failed_at = failing.and_then(|step| step.end).unwrap_or(body_end.max(start));
         let seen_at = read.map_or(failed_at, |read| read.end.unwrap_or(read.start));
-        let comparison = Comparison::of(&attempt.message);
+        let comparison = Comparison::of(&attempt.result.message);
         let looked_for = [read, failing].into_iter().flatten().map(|step| step.title.as_str());
-        let locator = attempt.message.lines().filter(|line| line.starts_with("Locator:"));
+        let locator = attempt.result.message.lines().filter(|line| line.starts_with("Locator:"));
         Some(Scene {
             attempt,
             trace,

@@ -17,13 +17,15 @@ const TALLY: &str = "attempts";
 pub fn signals(project: &Project, case: &Case) -> Vec<Signal> {
     let mut signals = Vec::from_iter(determinism(case));
     signals.extend(pattern(case).into_iter().chain(failure_line(case)).chain(timeout(case)));
-    let worker = cluster(case, &kinds::WORKER, |it| Some(format!("on worker {}", it.worker.as_ref()?)));
+    let worker =
+        cluster(case, &kinds::WORKER, |it| Some(format!("on worker {}", it.result.worker.as_ref()?)));
     signals.extend(worker.map(|signal| signal.weighing(Weight::Fair, &[Environment])));
     let platform = cluster(case, &kinds::PLATFORM, |it| Some(format!("on {}", it.platform.as_ref()?)));
     signals.extend(platform.map(|signal| signal.weighing(Weight::Fair, &[Environment]).or(&[Product])));
     const ORDINARY: &str = "at ordinary times";
-    let time =
-        cluster(case, &kinds::BOUNDARY, |it| Some(dates::boundary(it.started?).unwrap_or(ORDINARY).into()));
+    let time = cluster(case, &kinds::BOUNDARY, |it| {
+        Some(dates::boundary(it.result.started?).unwrap_or(ORDINARY).into())
+    });
     signals
         .extend(time.filter(|it| !it.detail.contains(ORDINARY)).map(|it| it.weighing(Weight::Fair, &[Data])));
     signals.extend(regression(project, case));
@@ -37,7 +39,7 @@ fn determinism(case: &Case) -> Option<Signal> {
     // A test that never passes is broken, on one side or the other.
     let classes: &[_] = if failures == total { &[Product, Test] } else { &[] };
     // If only an experiment made it fail, the ordinary runs are the control.
-    let cited = case.attempts.iter().filter(|attempt| attempt.failed || failures == 0);
+    let cited = case.attempts.iter().filter(|attempt| attempt.failed() || failures == 0);
     let runs: IndexSet<_> = cited.map(|attempt| attempt.run.as_str()).take(3).collect();
     let signal = Signal::new(&kinds::DETERMINISM, Vec::from_iter(runs).join("; "), detail);
     (total > 0).then(|| signal.weighing(weight, classes).about(TALLY))
@@ -47,14 +49,14 @@ fn pattern(case: &Case) -> Option<Signal> {
     let run = case
         .attempts
         .chunk_by(|a, b| a.run == b.run)
-        .find(|run| run.len() > 1 && run.iter().any(|it| it.failed))?;
+        .find(|run| run.len() > 1 && run.iter().any(|it| it.failed()))?;
     let words: Vec<_> =
-        run.iter().take(10).map(|attempt| if attempt.failed { "failed" } else { "passed" }).collect();
+        run.iter().take(10).map(|attempt| if attempt.failed() { "failed" } else { "passed" }).collect();
     Some(Signal::new(&kinds::ATTEMPT_PATTERN, &run[0].run, words.join(", then ")).about(TALLY))
 }
 
 fn failure_line(case: &Case) -> Option<Signal> {
-    let places: Vec<_> = case.failures().filter_map(|attempt| attempt.place.as_ref()).collect();
+    let places: Vec<_> = case.failures().filter_map(|attempt| attempt.result.place.as_ref()).collect();
     let distinct: IndexSet<_> = places.iter().map(ToString::to_string).collect();
     let detail = match (places.len(), distinct.len()) {
         (0 | 1, _) => return None,
@@ -66,13 +68,13 @@ fn failure_line(case: &Case) -> Option<Signal> {
 
 fn timeout(case: &Case) -> Option<Signal> {
     let is_late = |it: &&Attempt| {
-        it.failure_class == Some(FailureClass::Timeout)
-            || it.duration.zip(case.timeout).is_some_and(|(took, limit)| took >= limit)
+        it.result.failure_class == Some(FailureClass::Timeout)
+            || it.result.duration.zip(case.timeout).is_some_and(|(took, limit)| took >= limit)
     };
     let attempt = case.failures().find(is_late)?;
-    let mut detail = format!("it ran out of time after {} ms", attempt.duration?.as_millis());
+    let mut detail = format!("it ran out of time after {} ms", attempt.result.duration?.as_millis());
     detail.extend(case.timeout.map(|limit| format!(", with a limit of {} ms", limit.as_millis())));
-    let slowest_pass = case.passes().filter_map(|pass| pass.duration).max();
+    let slowest_pass = case.passes().filter_map(|pass| pass.result.duration).max();
     detail.extend(slowest_pass.map(|took| format!("; the slowest pass took {} ms", took.as_millis())));
     Some(Signal::new(&kinds::TIMEOUT, attempt.source(), detail))
 }
@@ -85,14 +87,14 @@ fn cluster(
 ) -> Option<Signal> {
     // Code on which the test never passed is broken, wherever it happened to run.
     let passed_on: IndexSet<&Code> =
-        case.elsewhere.iter().filter(|(_, it)| !it.failed).map(|(code, _)| code).collect();
+        case.elsewhere.iter().filter(|(_, it)| !it.failed()).map(|(code, _)| code).collect();
     let other_code =
         case.elsewhere.iter().filter(|(code, _)| passed_on.contains(code)).map(|(_, attempt)| attempt);
     // A retry runs where and when its first attempt did, so it is no further sample.
     let mut samples: IndexMap<(String, &str), bool> = IndexMap::new();
     for attempt in case.attempts.iter().chain(other_code) {
         if let Some(group) = group_of(attempt) {
-            *samples.entry((group, &attempt.run)).or_default() |= attempt.failed;
+            *samples.entry((group, &attempt.run)).or_default() |= attempt.failed();
         }
     }
     let failed: Vec<_> = samples.iter().filter(|(_, failed)| **failed).map(|(sample, _)| sample).collect();
@@ -115,18 +117,19 @@ fn cluster(
 
 /// It passed until one commit, and has always failed since, although no test was edited.
 fn regression(project: &Project, case: &Case) -> Option<Signal> {
-    let since = case.failures().filter_map(|attempt| attempt.started).min();
+    let since = case.failures().filter_map(|attempt| attempt.result.started).min();
     let (code, last) =
-        case.elsewhere.iter().rfind(|(_, attempt)| since.is_none() || attempt.started <= since)?;
-    let never_failed = case.elsewhere.iter().all(|(_, attempt)| !attempt.failed);
+        case.elsewhere.iter().rfind(|(_, attempt)| since.is_none() || attempt.result.started <= since)?;
+    let never_failed = case.elsewhere.iter().all(|(_, attempt)| !attempt.failed());
     if case.is_flaky() || !never_failed || code.tree.is_some() || case.code.tree.is_some() {
         return None;
     }
     let range = format!("{}..{}", code.commit.as_ref()?, case.code.commit.as_ref()?);
-    let changed =
-        git::text(&project.root, &["diff", "--name-only", "--relative", "--end-of-options", &range, "--"])
-            .ok()?;
-    let files: Vec<_> = changed.lines().collect();
+    // Without `-z` a name that is not ASCII comes quoted, and a rename would hide the test file that it took away.
+    let question =
+        ["diff", "-z", "--name-only", "--no-renames", "--relative", "--end-of-options", &range, "--"];
+    let changed = git::text(&project.root, &question).ok()?;
+    let files: Vec<_> = changed.split_terminator('\0').collect();
     let is_production = super::ruby::production(project)?;
     if files.is_empty()
         || !files.iter().all(|file| is_production.matches(Utf8Path::new(file)) || file.starts_with("src/"))

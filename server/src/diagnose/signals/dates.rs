@@ -17,9 +17,9 @@ use crate::diagnose::scene::Scene;
 static DATE: LazyLock<Regex> = LazyLock::new(|| Regex::new("20[0-9]{2}-[01][0-9]-[0-3][0-9]").unwrap());
 
 pub fn signals(attempt: &Attempt, excerpt: &Excerpt, scene: Option<&Scene>, found: &[Signal]) -> Vec<Signal> {
-    let Some(started) = attempt.started else { return Vec::new() };
+    let Some(started) = attempt.result.started else { return Vec::new() };
     let today = TimeZone::UTC.to_datetime(started).date();
-    let Comparison { expected, received } = Comparison::of(&attempt.message);
+    let Comparison { expected, received } = Comparison::of(&attempt.result.message);
     let mut signals = Vec::new();
 
     let says_expired =

@@ -50,18 +50,18 @@ pub fn signals(case: &Case, attempt: &Attempt) -> Vec<Signal> {
         let detail = format!("the error says {}", quote(line));
         Signal::new(kind, attempt.source(), detail).weighing(Weight::Message, &[class])
     };
-    let message = without_call_log(&attempt.message);
+    let message = without_call_log(&attempt.result.message);
     let mut signals = Vec::new();
     if !message.is_empty() {
         signals.push(Signal::new(&kinds::ERROR, attempt.source(), quote(message)));
     }
-    if let Some((wording, line)) = self::wording(&attempt.message) {
+    if let Some((wording, line)) = self::wording(&attempt.result.message) {
         signals.push(said(wording.kind, line, wording.class));
         if wording.class == Environment {
             signals.extend(burst(case, attempt, wording));
         }
     } else if attempt.trace.is_none()
-        && let Some(line) = attempt.message.lines().find(|line| SERVER_ERROR.is_match(line))
+        && let Some(line) = attempt.result.message.lines().find(|line| SERVER_ERROR.is_match(line))
     {
         signals.push(said(&kinds::SERVER_ERROR, line, Product));
     }

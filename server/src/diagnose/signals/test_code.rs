@@ -91,7 +91,9 @@ fn sleep(case: &Case, attempt: &Attempt, excerpt: &Excerpt, scene: Option<&Scene
         Some(scene) if scene.pending().is_some() => Weight::Strong,
         // The app had answered, and with this value.
         Some(scene) if scene.read.is_some() && scene.carrier().is_some() => Weight::Hint,
-        _ if !case.is_flaky() || attempt.failure_class != Some(FailureClass::Assertion) => Weight::Hint,
+        _ if !case.is_flaky() || attempt.result.failure_class != Some(FailureClass::Assertion) => {
+            Weight::Hint
+        }
         Some(scene) if scene.read.is_some() && step.is_some() => Weight::Strong,
         _ => Weight::Fair,
     };
@@ -177,7 +179,7 @@ fn missing_await(scene: &Scene, excerpt: &Excerpt) -> Option<Signal> {
 }
 
 fn unordered(case: &Case, attempt: &Attempt, excerpt: &Excerpt, scene: Option<&Scene>) -> Option<Signal> {
-    let comparison = Comparison::of(&attempt.message);
+    let comparison = Comparison::of(&attempt.result.message);
     let (expected, received) = (comparison.expected.as_deref()?, comparison.received.as_deref()?);
     let code = excerpt.line(excerpt.failed_at);
     let is_elsewhere_in_list = BY_POSITION.is_match(code)
@@ -208,7 +210,8 @@ fn unordered(case: &Case, attempt: &Attempt, excerpt: &Excerpt, scene: Option<&S
 
 fn ambiguous_locator(case: &Case, scene: &Scene) -> Option<Signal> {
     let step = scene.failing?;
-    let mut lines = scene.attempt.message.lines().skip_while(|line| !line.contains("strict mode violation"));
+    let mut lines =
+        scene.attempt.result.message.lines().skip_while(|line| !line.contains("strict mode violation"));
     let signal = Signal::new(&kinds::AMBIGUOUS_LOCATOR, &step.source, quote(lines.next()?));
     let elements: Vec<_> =
         lines.filter_map(|line| Some(line.split_once(") <")?.1.split(" aka ").next())).collect();

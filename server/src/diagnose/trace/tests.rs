@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -39,7 +38,7 @@ fn joins_both_halves_of_a_call_and_passes_over_a_long_line() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::testing::seeded(256))]
 
     #[test]
     fn a_damaged_zip_never_gives_other_evidence(at in any::<prop::sample::Index>(), byte in any::<u8>()) {

@@ -13,11 +13,12 @@ use tokio::sync::watch;
 
 pub use worker::start_worker;
 
+use super::commands;
 use super::server::Session;
 use super::settings::Settings;
 use super::workspace::File;
-use super::{commands, lock};
 use crate::model::{Cancel, Investigation};
+use crate::sync::lock;
 use subject::Subject;
 
 /// How long a cancelled job may take to stop its processes when the editor is closing.

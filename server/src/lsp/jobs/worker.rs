@@ -15,10 +15,10 @@ use crate::diagnose::fix;
 use crate::findings::{self, Finished};
 use crate::job::{self, Caller, WarmWorkers};
 use crate::lsp::editor::ProgressBar;
-use crate::lsp::lock;
 use crate::lsp::server::Session;
 use crate::model::{Event, Investigation, Progress, Verdict};
 use crate::project::Project;
+use crate::sync::lock;
 use crate::text;
 
 const MAX_STAGE_CHARS: usize = 40;

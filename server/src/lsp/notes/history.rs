@@ -16,7 +16,7 @@ fn note(page: &Page, test: &KnownTest, flakiness: &Flakiness) -> Option<Note> {
         page.file.source.outline().tests().find(|it| it.label.is_empty() && Some(it.first_line) == test.line)
     };
     let line = page.line_of(&test.key, &test.name).or_else(|| Some(unnamed()?.first_line))?;
-    let title = format!("flaky in {} of {}", flakiness.flaky_runs, text::count(flakiness.runs, "run"));
+    let title = flakiness.words();
     let mut hover = vec![format!("**deflake history: {title}**")];
     hover.extend(flakiness.last_failure.map(|at| {
         let since = match flakiness.clean_streak {

@@ -14,9 +14,9 @@ use lsp_types::Url;
 pub use file::File;
 pub use knowledge::Knowledge;
 
-use super::lock;
 use crate::findings::{Finished, Source};
 use crate::project::layout::TEST_FOLDERS;
+use crate::sync::lock;
 use crate::{project, text};
 use stamp::Stamp;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::project::outline::{Item, Kind, Outline};
+use crate::project::outline::{Item, Kind, Outline, significant_lines};
 
 pub struct Edits {
     outline: Outline,
@@ -51,7 +51,7 @@ impl Edits {
 
     /// Whether a test that this file defines was added or edited. `line` is None if it is declared elsewhere.
     pub fn touch_defined(&self, line: Option<u32>) -> bool {
-        let own = line.and_then(|line| self.index_at(line)).filter(|&index| !self.is_shared(index));
+        let own = line.and_then(|line| self.outline.index_at(line)).filter(|&index| !self.is_shared(index));
         own.map_or(self.reaches_included, |index| self.edited[index] || self.differs[index])
     }
 
@@ -72,10 +72,6 @@ impl Edits {
         edited.map(|index| &self.outline.items[index]).filter(|item| item.kind == Kind::Test)
     }
 
-    fn index_at(&self, line: u32) -> Option<usize> {
-        self.outline.items.iter().rposition(|item| (item.first_line..=item.last_line).contains(&line))
-    }
-
     fn is_shared(&self, index: usize) -> bool {
         self.outline.lineage(&self.outline.items[index]).any(|item| item.kind == Kind::Shared)
     }
@@ -83,34 +79,16 @@ impl Edits {
 
 /// For each item and then for the top level: where it stands, and its code without that of the items inside.
 fn fingerprints(source: &str, outline: &Outline) -> Vec<String> {
-    let items = &outline.items;
-    let mut spans: Vec<_> = items.iter().map(|item| item.bytes.clone()).collect();
-    spans.push(0..source.len());
-    let mut own_code = vec![String::new(); spans.len()];
-    for item in items {
-        let holder = item.parent.unwrap_or(items.len());
-        own_code[holder] += source.get(spans[holder].start..item.bytes.start).unwrap_or_default();
-        spans[holder].start = item.bytes.end;
-    }
-    let fingerprint = |(index, span): (usize, std::ops::Range<usize>)| {
-        let code = own_code[index].clone() + source.get(span).unwrap_or_default();
-        let labels =
-            items.get(index).into_iter().flat_map(|item| outline.lineage(item)).map(|item| &*item.label);
-        let lines = code.lines().map(str::trim).filter(|line| !line.is_empty() && !is_comment(line));
-        labels.chain(lines).collect::<Vec<_>>().join("\n")
+    let fingerprint = |(index, code): (usize, &String)| {
+        let lineage = outline.items.get(index).into_iter().flat_map(|item| outline.lineage(item));
+        lineage.map(|item| &*item.label).chain(significant_lines(code)).collect::<Vec<_>>().join("\n")
     };
-    spans.into_iter().enumerate().map(fingerprint).collect()
-}
-
-/// In a heredoc, a line may start with an interpolation.
-fn is_comment(line: &str) -> bool {
-    line.starts_with('#') && !line.starts_with("#{")
+    outline.own_code(source).iter().enumerate().map(fingerprint).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::Edits;
 
@@ -121,7 +99,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), cases: 64, ..ProptestConfig::default() })]
+        #![proptest_config(crate::testing::seeded(64))]
 
         #[test]
         fn exactly_the_new_and_edited_tests_are_found_however_the_rest_moved(

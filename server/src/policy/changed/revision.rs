@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::project::git;
+use crate::text;
 
 const MAX_LINKS: usize = 8;
 
@@ -16,14 +17,11 @@ pub struct Revision {
 
 impl Revision {
     pub fn resolve(directory: &Utf8Path, reference: &str) -> Result<Revision> {
-        let top = git::text(directory, &["rev-parse", "--show-toplevel"])
-            .with_context(|| format!("cannot compare with {reference}"))?;
-        let top = Utf8Path::new(top.trim_end_matches('\n')).canonicalize_utf8()?;
-        let question = ["rev-parse", "--verify", "--end-of-options", &format!("{reference}^{{commit}}")];
-        let Ok(commit) = git::text(&top, &question) else {
+        let top = git::top(directory).with_context(|| format!("cannot compare with {reference}"))?;
+        let Some(commit) = git::commit(&top, reference) else {
             bail!("{reference} is not a commit in {top}. A CI checkout may have to fetch it first");
         };
-        Ok(Revision { top, commit: commit.trim().to_owned() })
+        Ok(Revision { top, commit })
     }
 
     /// Where HEAD left this commit's history. A shallow clone may not reach back that far.
@@ -40,8 +38,7 @@ impl Revision {
             let [mode, "blob", object, ..] = listing.split([' ', '\t']).collect::<Vec<_>>()[..] else {
                 return Ok(None);
             };
-            let bytes = git::output(&self.top, &["cat-file", "blob", object])?;
-            let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
+            let text = text::decode(&git::output(&self.top, &["cat-file", "blob", object])?);
             if mode != "120000" {
                 return Ok(Some(text));
             }

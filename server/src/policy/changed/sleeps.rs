@@ -59,3 +59,22 @@ impl<'pr> Visit<'pr> for Calls {
         ruby_prism::visit_call_node(self, call);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(64))]
+
+        #[test]
+        fn only_calls_beyond_the_old_ones_are_added(
+            old in 0..3usize,
+            lines in prop::collection::vec("sleep 1|# sleep 1|log 'sleep 1'|clock\\.sleep 1", 0..6),
+        ) {
+            let added = super::added(&"sleep  1\r\n".repeat(old), &lines.join("\n"));
+            let calls = (1..).zip(lines).filter(|(_, line)| line == "sleep 1");
+            prop_assert_eq!(added, calls.skip(old).collect::<Vec<_>>());
+        }
+    }
+}

@@ -282,9 +282,5 @@ fn label(test: &Test) -> String {
 fn gist(failure: &Failure) -> String {
     let plain = anstream::adapter::strip_str(&failure.message).to_string();
     let words = plain.split_whitespace().collect::<Vec<_>>().join(" ");
-    let words = if words.is_empty() { failure.class.clone() } else { words };
-    match words.char_indices().nth(GIST_CHARACTERS) {
-        Some((end, _)) => format!("{}...", &words[..end]),
-        None => words,
-    }
+    crate::text::shortened(if words.is_empty() { &failure.class } else { &words }, GIST_CHARACTERS)
 }

@@ -26,7 +26,10 @@ impl Judge<'_> {
         seats: &[Seat],
         decision: &mut Decision,
     ) -> Result<()> {
-        self.review_quarantine(change, roll, seats, decision)?;
+        // A change that repairs a broken file must be able to merge. All its entries then count as new.
+        let before = Quarantine::parse(&change.before(quarantine::FILE_NAME.into())?).unwrap_or_default();
+        self.review_entries(&before, decision);
+        self.review_silenced(&before, roll, seats, decision);
         for file in change.ruby_files().filter(|file| !change.is_new_name(file)) {
             self.review_voters(change, file, decision)?;
         }
@@ -40,15 +43,7 @@ impl Judge<'_> {
         Ok(())
     }
 
-    fn review_quarantine(
-        &self,
-        change: &Change,
-        roll: &Roll,
-        seats: &[Seat],
-        decision: &mut Decision,
-    ) -> Result<()> {
-        // A change that repairs a broken file must be able to merge. All its entries then count as new.
-        let before = Quarantine::parse(&change.before(quarantine::FILE_NAME.into())?).unwrap_or_default();
+    fn review_entries(&self, before: &Quarantine, decision: &mut Decision) {
         for entry in &self.quarantine.entries {
             let quarantine::Entry { owner, ticket, reason, until, .. } = entry;
             // A key decides which test is covered, whatever the name beside it says.
@@ -66,7 +61,11 @@ impl Judge<'_> {
                 Some(_) => {}
             }
         }
-        let Some(production) = &self.rules.production_edit else { return Ok(()) };
+    }
+
+    /// A change to production code may not quarantine the voter that it breaks.
+    fn review_silenced(&self, before: &Quarantine, roll: &Roll, seats: &[Seat], decision: &mut Decision) {
+        let Some(production) = &self.rules.production_edit else { return };
         for Seat { result, .. } in seats.iter().filter(|seat| seat.class == Class::Flake) {
             let test = &result.test;
             let passed = result.failure().is_none() && !matches!(result.status, Status::Skipped);
@@ -75,10 +74,9 @@ impl Judge<'_> {
                     "this change edits production code ({production}) and quarantines {}, which had a vote and \
                      does not pass: quarantine it in a change of its own",
                     label(test)
-                ));
+));
             }
         }
-        Ok(())
     }
 
     /// Counts declarations, so that a renamed oracle is not a lost one.

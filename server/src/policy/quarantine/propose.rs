@@ -9,6 +9,7 @@ use jiff::civil::Date;
 use super::choose::Subject;
 use super::{Entry, Quarantine};
 use crate::history::{self, Attempt, Flakiness, History, KnownTest, Status};
+use crate::markdown::code;
 use crate::policy::codeowners::CodeOwners;
 use crate::policy::globs::Globs;
 use crate::project::Project;
@@ -135,12 +136,4 @@ fn bug_report(test: &KnownTest, entry: &Entry, flaky_runs: &[&[Attempt]]) -> Res
         code(&next)
     )?;
     Ok(report)
-}
-
-/// A Markdown code span that holds any text.
-fn code(text: &str) -> String {
-    let text = text::inert(text);
-    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or_default();
-    let (fence, space) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
-    format!("{fence}{space}{text}{space}{fence}")
 }

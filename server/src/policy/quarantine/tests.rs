@@ -2,7 +2,6 @@
 
 use jiff::civil::date;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::{Entry, FILE_NAME, Quarantine, Standing, edit};
 use crate::project::Project;
@@ -21,7 +20,27 @@ fn an_entry_warns_for_seven_days_and_expires_on_its_end_date() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), cases: 32, ..ProptestConfig::default() })]
+    #![proptest_config(crate::testing::seeded(32))]
+
+    #[test]
+    fn an_edit_of_a_damaged_file_changes_one_entry_or_nothing(damage in crate::testing::damage()) {
+        let (_folder, root) = crate::testing::folder();
+        let (project, path) = (Project::at(&root).unwrap(), root.join(FILE_NAME));
+        edit::add(&project, &[entry("A".into()), entry("B".into())]).unwrap();
+        std::fs::write(&path, damage.to(std::fs::read(&path).unwrap())).unwrap();
+        let saved = std::fs::read(&path).unwrap();
+        match Quarantine::load(&project).ok().filter(|loaded| !loaded.entries.is_empty()) {
+            Some(Quarantine { mut entries }) => {
+                edit::extend(&project, &entries[0], date(2027, 4, 1), date(2027, 1, 1)).unwrap();
+                entries[0].until = date(2027, 4, 1);
+                prop_assert_eq!(Quarantine::load(&project).unwrap().entries, entries);
+            }
+            None => {
+                prop_assert!(edit::remove(&project, &entry("A".into())).is_err());
+                prop_assert_eq!(std::fs::read(&path).unwrap(), saved);
+            }
+        }
+    }
 
     #[test]
     fn any_text_survives_and_so_does_every_comment(

@@ -58,11 +58,33 @@ impl Outline {
 
     /// The innermost test or group that covers a line.
     pub fn at_line(&self, line: u32) -> Option<&Item> {
-        self.items.iter().rfind(|item| (item.first_line..=item.last_line).contains(&line))
+        self.index_at(line).map(|index| &self.items[index])
+    }
+
+    pub fn index_at(&self, line: u32) -> Option<usize> {
+        self.items.iter().rposition(|item| (item.first_line..=item.last_line).contains(&line))
+    }
+
+    /// For each item and then for the top level: its text without that of the items inside it.
+    pub fn own_code(&self, source: &str) -> Vec<String> {
+        let spans = self.items.iter().map(|item| item.bytes.clone()).chain(std::iter::once(0..source.len()));
+        let mut read: Vec<_> = spans.map(|unread| (String::new(), unread)).collect();
+        for item in &self.items {
+            let (code, unread) = &mut read[item.parent.unwrap_or(self.items.len())];
+            code.push_str(source.get(unread.start..item.bytes.start).unwrap_or_default());
+            unread.start = item.bytes.end;
+        }
+        read.into_iter().map(|(code, unread)| code + source.get(unread).unwrap_or_default()).collect()
     }
 
     /// `item`, then the groups around it from the innermost out.
     pub fn lineage<'a>(&'a self, item: &'a Item) -> impl Iterator<Item = &'a Item> {
         std::iter::successors(Some(item), |item| Some(&self.items[item.parent?]))
     }
+}
+
+/// Without blank lines, comments and indentation. In a heredoc, a line may start with an interpolation.
+pub fn significant_lines(code: &str) -> impl Iterator<Item = &str> {
+    let lines = code.trim_start_matches('\u{feff}').lines().map(str::trim);
+    lines.filter(|line| !line.is_empty() && (!line.starts_with('#') || line.starts_with("#{")))
 }

@@ -1,7 +1,6 @@
 //! Outlines of small files, drawn as text.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -167,7 +166,7 @@ fn survives_very_deep_nesting() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::testing::seeded(256))]
 
     #[test]
     fn any_cut_leaves_a_well_formed_outline(start in 0..1100usize, length in 0..60usize) {

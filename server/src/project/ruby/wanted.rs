@@ -101,3 +101,38 @@ fn version_in(file: &Utf8Path, text: &str) -> Option<String> {
     };
     Some(version?.split_whitespace().next()?.to_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn every_version_file_gives_its_ruby(
+            version in r"(ruby-)?[34]\.[0-9](\.[0-9]{1,2})?",
+            (file, form) in prop::sample::select(vec![
+                (".ruby-version", "VERSION"),
+                (".ruby-version", "ruby VERSION # pinned"),
+                (".tool-versions", "rubygems 9\nruby\tVERSION 2.7 # ruby 1"),
+                ("alias", "old=2.7\ndefault=VERSION"),
+                ("mise.toml", "[tools]\nruby = ['VERSION', '2.7']"),
+                ("mise.toml", "tools.ruby = { version = 'VERSION' }"),
+            ]),
+            above in "(# ruby 2\\.7\n| *\n){0,2}",
+            line_end in "\r?\n",
+            damage in crate::testing::damage(),
+        ) {
+            let text = format!("{above}{}\n", form.replace("VERSION", &version)).replace('\n', &line_end);
+            let wanted = Wanted::new(&version_in(file.into(), &text).unwrap(), file).unwrap();
+            prop_assert!(wanted.names(&version) && wanted.accepts(&(version.clone() + ".1")));
+            let longer = format!("{version}0");
+            prop_assert!(!wanted.accepts(&longer));
+            let damaged = version_in(file.into(), &damage.to_text(&text)).and_then(|it| Wanted::new(&it, file));
+            prop_assert!(damaged.is_none_or(|wanted| !wanted.version.is_empty()));
+        }
+    }
+}

@@ -51,8 +51,7 @@ impl Source {
             names.map(|name| folder.as_std_path().join(OsStr::from_bytes(name))).collect()
         };
         let is_tracked = !listed(root, &[]).is_empty();
-        let repository = root.ancestors().find(|folder| is_tracked && folder.join(".git").exists());
-        let top = repository.unwrap_or(root);
+        let top = git::folder_around(root).filter(|_| is_tracked).unwrap_or(root);
         let ignored = if is_tracked {
             listed(root, &["--others", "--ignored", "--exclude-standard", "--directory"])
         } else {
