@@ -7,18 +7,26 @@ use camino::{Utf8Path, Utf8PathBuf};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::Regex;
 
-use crate::project::Project;
+use crate::project::{Project, git};
 use crate::text;
 
 /// From the repository's top. Each host reads the first of its own that exists, and no other.
 pub const LOCATIONS: [&str; 4] =
     [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS"];
 
+/// GitHub loads no larger file.
+const GITHUB_LIMIT: usize = 3 << 20;
+
+/// A heading that cannot be taken for one of GitHub's patterns.
+static CLEAN_SECTION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\^?\[[^\]]+\](\[\d+\])?(\s|$)").unwrap());
+/// GitLab makes do with a heading whose name is closed, whatever follows.
 static SECTION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^(\^)?\[([^\]]+)\](?:\[\d+\])?(\s.*)?$").unwrap());
+    LazyLock::new(|| Regex::new(r"^(\^)?\[([^\]]+)\](?:\[[^\]]*\])?(.*)").unwrap());
 /// A user, a team, one of GitLab's roles, or an email address.
-static OWNER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^(@@?[\w][\w./-]*|[^@\s]+@[^@\s]+\.[^@\s]+)$").unwrap());
+static OWNER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(@\w[\w./-]*|@@(?i:developer|maintainer|owner)s?|[^@\s]+@[^@\s]+\.[^@\s]+)$").unwrap()
+});
 
 #[derive(Debug, Default)]
 pub struct CodeOwners {
@@ -54,7 +62,7 @@ impl CodeOwners {
     /// From the work tree. With no such file, nothing has an owner.
     pub fn load(project: &Project) -> Result<CodeOwners> {
         let root = &project.root;
-        let top = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(root);
+        let top = git::folder_around(root).unwrap_or(root);
         CodeOwners::read(root.strip_prefix(top)?, |path| {
             let path = top.join(path);
             path.is_file().then(|| text::read(&path)).transpose()
@@ -63,16 +71,24 @@ impl CodeOwners {
 
     /// `read` gives the text of a file, by its path from the repository's top, if there is one.
     pub fn read(prefix: &Utf8Path, read: impl Fn(&str) -> Result<Option<String>>) -> Result<CodeOwners> {
-        let on_gitlab = std::env::var_os("GITLAB_CI").is_some();
-        for location in LOCATIONS.into_iter().skip(usize::from(on_gitlab)) {
+        let host = [("GITLAB_CI", Host::GitLab), ("GITHUB_ACTIONS", Host::GitHub)]
+            .into_iter()
+            .find_map(|(variable, host)| std::env::var_os(variable).and(Some(host)));
+        let locations = match host {
+            Some(Host::GitHub) => &LOCATIONS[..3],
+            Some(Host::GitLab) => &LOCATIONS[1..],
+            None => &LOCATIONS,
+        };
+        for location in locations {
             let Some(text) = read(location)? else { continue };
-            let is_gitlab = on_gitlab
-                || location.starts_with(".gitlab")
-                || !location.starts_with(".github")
-                    && (text.lines().any(|line| SECTION.is_match(line.trim()))
-                        || read(".gitlab-ci.yml")?.is_some());
-            let sections = parse(&text, if is_gitlab { Host::GitLab } else { Host::GitHub });
-            return Ok(CodeOwners { prefix: prefix.to_owned(), sections });
+            let has_sections = || text.lines().any(|line| CLEAN_SECTION.is_match(line.trim()));
+            let host = match host {
+                Some(host) => host,
+                None if location.starts_with(".github") => Host::GitHub,
+                None if location.starts_with(".gitlab") || has_sections() => Host::GitLab,
+                None => read(".gitlab-ci.yml")?.map_or(Host::GitHub, |_| Host::GitLab),
+            };
+            return Ok(CodeOwners { prefix: prefix.to_owned(), sections: parse(&text, host) });
         }
         Ok(CodeOwners::default())
     }
@@ -123,6 +139,9 @@ impl Rule {
 }
 
 fn parse(text: &str, host: Host) -> Vec<Section> {
+    if host == Host::GitHub && text.len() >= GITHUB_LIMIT {
+        return Vec::new();
+    }
     let mut sections = vec![Section::default()];
     let (mut current, mut defaults) = (0, Vec::new());
     let owners_in = |words: &str| -> Vec<String> {
@@ -139,8 +158,8 @@ fn parse(text: &str, host: Host) -> Vec<Section> {
                 sections.len() - 1
             });
             sections[current].optional &= optional;
-            defaults = owners_in(header.get(3).map_or("", |words| words.as_str()));
-        } else {
+            defaults = owners_in(&header[3]);
+        } else if !line.trim_start_matches('^').starts_with('[') {
             let owners = if rest.trim().is_empty() { defaults.clone() } else { owners_in(rest) };
             let glob = gitlab_glob(pattern.trim_start_matches('!'));
             sections[current].rules.push(Rule::new(vec![glob], pattern.starts_with('!'), owners));
@@ -160,7 +179,8 @@ fn github_rule(pattern: &str, rest: &str) -> Option<Rule> {
     let words = rest.split_whitespace().take_while(|word| !word.starts_with('#'));
     let owners: Vec<_> = words.map(String::from).collect();
     let has_range = pattern.replace("\\[", "").contains('[');
-    if pattern.starts_with('!') || has_range || !owners.iter().all(|owner| is_owner(owner)) {
+    let is_known = |owner: &String| is_owner(owner) && !owner.starts_with("@@");
+    if pattern.starts_with('!') || pattern.starts_with("\\#") || has_range || !owners.iter().all(is_known) {
         return None;
     }
     let anchored = pattern.trim_end_matches('/').contains('/');

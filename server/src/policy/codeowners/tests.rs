@@ -1,7 +1,8 @@
 //! Each host's documented rules, and git as the referee for the patterns that GitHub shares with it.
 
+use std::process::Command;
+
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::{CodeOwners, Host, parse};
 use crate::project::git;
@@ -21,6 +22,8 @@ fn github_rules() {
         ("**/logs @a x@example.com\r\n", "x/logs/a", "@a x@example.com"),
         ("/my\\ spec/ @a\n", "my spec/a", "@a"),
         ("/Spec/ @a\n", "spec/a", ""),
+        ("\\#a @a\n* @@maintainer\n", "#a", ""),
+        (&format!("* @a\n{}", "#\n".repeat(super::GITHUB_LIMIT / 2)), "a", ""),
         ("* @all\n!a.rb\n[ab].rb @range\na.rb nobody\n*.{rb,js} @braces\n", "a.rb", "@all"),
     ];
     for (text, file, expected) in cases {
@@ -35,6 +38,8 @@ fn gitlab_rules() {
         ("[Tests] @a\nspec/\n[TESTS] @b\n*.rb\n", "spec/a.rb", "@b"),
         ("spec/a.rb @a # ask @b\n", "x/spec/a.rb", "@a @b"),
         ("/spec @a\n", "spec/a.rb", ""),
+        ("* @a\n[Docs][ 1] @b\n*\n[More]]\n* @c\n", "a.rb", "@a @b @c"),
+        ("* @a\n[Open @b\n*.rb @c @@reporter\n", "a.rb", "@c"),
         ("/spec/** @a\n", "spec/deep/a.rb", ""),
         ("!a.rb\n*.rb @a\n[Other]\n* @b\n", "a.rb", "@b"),
         ("\\#a.rb @@maintainer\n", "#a.rb", "@@maintainer"),
@@ -48,7 +53,7 @@ fn gitlab_rules() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), cases: 48, ..ProptestConfig::default() })]
+    #![proptest_config(crate::testing::seeded(48))]
 
     #[test]
     fn github_patterns_agree_with_gitignore(
@@ -65,6 +70,20 @@ proptest! {
             let is_owned = !owners(Host::GitHub, &format!("{pattern} @a"), file).is_empty();
             prop_assert_eq!(is_owned, ignored.lines().any(|line| line == file), "{}", file);
         }
+    }
+
+    #[test]
+    fn gitlab_patterns_agree_with_rubys_fnmatch(
+        pattern in r"/?((a|b|\*|\*\*|a\*\*)/){0,2}(a|b|a\*|\?|\*|\*\*|\*\*b|\*\.rb|a[ab.]\[[!^]?a-b\]|\{a,b\})/?",
+        files in prop::collection::vec(r"([ab]/){0,3}(a|b|\.a|ab\.rb|aab|a\.c)", 12),
+    ) {
+        let rooted = if pattern.starts_with('/') { pattern.clone() } else { format!("/**/{pattern}") };
+        let glob = if rooted.ends_with('/') { rooted + "**/*" } else { rooted };
+        let script = r#"glob = ARGV.shift; puts ARGV.select { File.fnmatch?(glob, "/#{_1}", File::FNM_DOTMATCH | File::FNM_PATHNAME) }"#;
+        let ruby = Command::new("ruby").args(["--disable-gems", "-e", script, &glob]).args(&files).output().unwrap();
+        let owned = files.iter().filter(|file| !owners(Host::GitLab, &format!("{pattern} @a"), file).is_empty());
+        let matched = String::from_utf8(ruby.stdout).unwrap();
+        prop_assert_eq!(owned.collect::<Vec<_>>(), matched.split_whitespace().collect::<Vec<_>>());
     }
 
     #[test]
