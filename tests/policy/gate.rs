@@ -164,6 +164,7 @@ fn properties_run_on_each_recorded_seed() {
 
 #[test]
 fn a_patch_proves_something_only_if_an_oracle_fails_on_its_fault() {
+    let moves_a_fixture = "diff --git a/spec/é.json b/lib/é.json\nsimilarity index 100%\nrename from spec/é.json\nrename to lib/é.json\n";
     let edits_the_oracle =
         "--- a/spec/oracles/total_spec.rb\n+++ b/spec/oracles/total_spec.rb\n@@ -5 +5 @@\n-a\n+b\n";
     let sandbox = shop(&[
@@ -174,11 +175,13 @@ fn a_patch_proves_something_only_if_an_oracle_fails_on_its_fault() {
         ("spec/oracles/known_bad/d.patch", &patch("require(\"no/such\")")),
         ("spec/oracles/known_bad/e.patch", edits_the_oracle),
         ("spec/oracles/known_bad/f.patch", ""),
+        ("spec/oracles/known_bad/g.patch", moves_a_fixture),
         ("spec/oracles/known_bad/windows.patch", &format!("\u{feff}{}", patch("0").replace('\n', " \r\n"))),
     ]);
     let ran =
         gate(&sandbox).exits(1).blocked_by("a.patch is not caught").blocked_by("b.patch does not apply");
     let ran = ran.blocked_by("c.patch breaks loading").blocked_by("d.patch breaks loading");
+    let ran = ran.blocked_by("g.patch changes test code (spec/é.json)");
     let ran = ran.blocked_by("e.patch changes test code").blocked_by("f.patch does not apply");
     assert_eq!(ran.json()["known_bad"].as_array().unwrap().len(), 2, "{}", ran.stdout);
     assert_eq!(sandbox.git(&["status", "--porcelain"]), "");

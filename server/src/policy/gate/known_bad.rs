@@ -87,10 +87,10 @@ impl Judge<'_> {
     }
 
     fn prove(&self, patch: &str, oracles: &[TestRef]) -> Result<Proof> {
-        if let Some(file) = self.test_code_in(patch, oracles) {
+        let scratch = Scratch::copy(&self.rules.project)?;
+        if let Some(file) = scratch.files_of(patch)?.iter().find(|file| self.is_test_code(file, oracles)) {
             return Ok(Proof::None(format!("changes test code ({file}), so it proves nothing")));
         }
-        let scratch = Scratch::copy(&self.rules.project)?;
         if let Err(refusal) = scratch.apply(patch) {
             return Ok(Proof::DoesNotApply(refusal.to_string()));
         }
@@ -126,22 +126,15 @@ impl Judge<'_> {
     }
 
     /// A patch that edits an oracle can make it fail with no fault in the product.
-    fn test_code_in<'p>(&self, patch: &'p str, oracles: &[TestRef]) -> Option<&'p Utf8Path> {
-        let lines: Vec<_> = patch.lines().collect();
-        let headers = lines
-            .windows(2)
-            .filter_map(|pair| Some([pair[0].strip_prefix("--- ")?, pair[1].strip_prefix("+++ ")?]));
-        let names =
-            headers.flatten().filter_map(|name| name.split('\t').next()?.trim_matches('"').split_once('/'));
+    fn is_test_code(&self, path: &Utf8Path, oracles: &[TestRef]) -> bool {
         let root = &self.rules.project.root;
-        names.map(|(_, path)| Utf8Path::new(path)).find(|path| {
-            let from_root = root.ancestors().find_map(|top| {
-                path.strip_prefix(root.strip_prefix(top).ok().filter(|prefix| *prefix != "")?).ok()
-            });
-            [Some(*path), from_root].into_iter().flatten().any(|file| {
-                layout::in_test_folder(file) || oracles.iter().any(|oracle| oracle.load_file == file)
-            })
-        })
+        let from_root = root.ancestors().find_map(|top| {
+            path.strip_prefix(root.strip_prefix(top).ok().filter(|prefix| *prefix != "")?).ok()
+        });
+        [Some(path), from_root]
+            .into_iter()
+            .flatten()
+            .any(|file| layout::in_test_folder(file) || oracles.iter().any(|oracle| oracle.load_file == file))
     }
 
     /// The base's patches count even if the change edits or deletes them.

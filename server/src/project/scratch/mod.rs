@@ -46,12 +46,9 @@ impl Scratch {
     /// Applies all of a patch or none of it. Its paths start at the project's root or the repository's.
     pub fn apply(&self, patch: &str) -> Result<()> {
         let prefix = format!("--directory={}", self.project.root.strip_prefix(&self.top)?);
-        let file = Utf8PathBuf::try_from(self.holder.path().join(".deflake-patch"))?;
-        let unix_patch: String = patch.lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
         let mut refusal = None;
-        // A patch and the files that it changes may have been checked out with different line ends.
-        for (text, spacing) in [(patch, "--no-ignore-whitespace"), (&unix_patch, "--ignore-whitespace")] {
-            fs::write(&file, text)?;
+        for (file, spacing) in self.save(patch)?.iter().zip(["--no-ignore-whitespace", "--ignore-whitespace"])
+        {
             // Below the top, git would skip the paths outside that folder, and call it a success.
             for start in [prefix.as_str(), "--directory="] {
                 match git::output(&self.top, &["apply", "--whitespace=nowarn", spacing, start, file.as_str()])
@@ -64,6 +61,29 @@ impl Scratch {
         let refusal = refusal.unwrap_or_default();
         let words = refusal.split_once("` failed: ").map_or(refusal.as_str(), |(_, words)| words);
         anyhow::bail!("{}", words.replace("error: ", "").replace('\n', "; "))
+    }
+
+    /// The files that a patch names, as it spells them. None if git cannot read it.
+    pub fn files_of(&self, patch: &str) -> Result<Vec<Utf8PathBuf>> {
+        let mut files = Vec::new();
+        for file in self.save(patch)? {
+            // Of a file that is renamed, each direction tells one name.
+            for direction in ["--no-reverse", "--reverse"] {
+                let question = ["apply", "--numstat", "-z", direction, file.as_str()];
+                let rows = git::text(&self.top, &question).unwrap_or_default();
+                files.extend(rows.split('\0').filter_map(|row| Some(row.splitn(3, '\t').nth(2)?.into())));
+            }
+        }
+        Ok(files)
+    }
+
+    /// A patch as it is, and with plain line ends: it may have been checked out with others than the files have.
+    fn save(&self, patch: &str) -> Result<[Utf8PathBuf; 2]> {
+        let holder = Utf8PathBuf::try_from(self.holder.path().to_owned())?;
+        let (exact, plain) = (holder.join(".deflake-patch"), holder.join(".deflake-plain-patch"));
+        fs::write(&exact, patch)?;
+        fs::write(&plain, patch.lines().flat_map(|line| [line.trim_end(), "\n"]).collect::<String>())?;
+        Ok([exact, plain])
     }
 }
 
