@@ -50,6 +50,9 @@ fn a_list_of_ids_is_replayed_with_only_its_files() {
     let ran = run(&project, "--order ids.txt").exits(1).says("1 test of ids.txt no longer exist");
     assert_eq!(ran.entry("plain")["runs"]["total"], 1);
     assert_culprits(&project, &ran.entry("plain"), &["Tax adds"]);
+    assert_eq!(run(&project, "spec/b_spec.rb --seed 1").exits(0).entry("plain")["runs"]["total"], 1);
+    let recorded = project.deflake(&["history", "--format", "json"]).entry("plain");
+    assert_eq!(recorded["class"], "stable-pass", "only the seed's run counts, and not the replayed order");
 }
 
 #[test]

@@ -15,11 +15,12 @@ pub fn keep(
     started: SystemTime,
     listen: &(dyn Fn(Event) + Sync),
 ) {
+    // With `--order`, deflake picks the tests, and picks them because they failed.
+    let is_experiment = request.unrecorded || request.order.is_some();
     let finished = findings::Finished { project, request, found, started };
     let results = std::thread::scope(|scope| {
-        let recorded = scope.spawn(|| {
-            if request.unrecorded { Ok(()) } else { history::record_investigation(project, found) }
-        });
+        let recorded = scope
+            .spawn(|| if is_experiment { Ok(()) } else { history::record_investigation(project, found) });
         [("findings", findings::keep(finished)), ("runs", recorded.join().unwrap_or(Ok(())))]
     });
     for (what, result) in results {

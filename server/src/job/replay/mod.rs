@@ -1,5 +1,7 @@
 //! `--order`: what one CI worker ran, found again among today's tests.
 
+mod entry;
+
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
@@ -14,22 +16,12 @@ use crate::import::{self, Input, Kind};
 use crate::model::*;
 use crate::project::{Project, Target};
 use crate::text;
+use entry::Entry;
 
 pub struct Replay {
     path: Utf8PathBuf,
     entries: Vec<Entry>,
     pub seed: Option<u32>,
-}
-
-/// A test, or all the tests of a file.
-#[derive(Default)]
-struct Entry {
-    file: Option<Utf8PathBuf>,
-    line: Option<u32>,
-    id: Option<String>,
-    name: Option<String>,
-    /// The message, if it failed.
-    failure: Option<String>,
 }
 
 impl Replay {
@@ -38,17 +30,7 @@ impl Replay {
             |file: &Utf8Path| import::local_path(&project.root, file.strip_prefix(".").unwrap_or(file));
         let mut replay = Replay { path: path.to_owned(), entries: Vec::new(), seed: None };
         if matches!(Input::open(path)?.kind, Kind::Other) {
-            let list = text::read(path)?;
-            let lines =
-                list.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("# "));
-            // A worker's files are often given on one line.
-            let words = lines.flat_map(|line| {
-                match line.split_whitespace().all(|word| Entry::of(word).file.is_some()) {
-                    true => line.split_whitespace().collect(),
-                    false => vec![line],
-                }
-            });
-            replay.entries.extend(words.flat_map(Entry::split));
+            replay.entries = entry::list(&text::read(path)?);
         } else {
             let report = import::read(path)?;
             replay.seed = report.about.seed;
@@ -156,46 +138,6 @@ impl Replay {
         );
         run.order = Order::Imposed(order);
         Ok(())
-    }
-}
-
-impl Entry {
-    /// `spec/a_spec.rb[1:1,1:2]` is two tests.
-    fn split(word: &str) -> Vec<Entry> {
-        match word.strip_suffix(']').and_then(|word| word.rsplit_once(".rb[")) {
-            Some((file, ids)) => {
-                ids.split(',').map(|id| Entry::of(&format!("{file}.rb[{}]", id.trim()))).collect()
-            }
-            None => vec![Entry::of(word)],
-        }
-    }
-
-    fn of(word: &str) -> Entry {
-        let Some((stem, rest)) = word.rsplit_once(".rb").filter(|(stem, _)| !stem.contains('#')) else {
-            return Entry { id: Some(word.into()), name: Some(word.into()), ..Entry::default() };
-        };
-        let line = rest.strip_prefix(':').and_then(|line| line.parse().ok());
-        let id = rest.starts_with('[').then(|| word.into());
-        Entry { file: Some(format!("{stem}.rb").into()), line, id, ..Entry::default() }
-    }
-
-    /// Text that the file of a test without one must hold: its class's name, or the start of its description.
-    fn clue(&self) -> Option<&str> {
-        let name = self.name.as_deref()?;
-        match name.split_once("#test_") {
-            Some((class, _)) if !class.contains(' ') => {
-                class.split("::").filter(|it| !it.is_empty()).max_by_key(|it| it.ends_with("Test"))
-            }
-            _ => name.trim_start_matches("test_").split([' ', ':', '#', '_']).max_by_key(|word| word.len()),
-        }
-    }
-
-    fn words(&self) -> String {
-        self.name
-            .clone()
-            .or(self.id.clone())
-            .or(self.file.as_ref().map(Utf8PathBuf::to_string))
-            .unwrap_or_default()
     }
 }
 
