@@ -26,7 +26,17 @@ impl Client {
         Client::start_with(sandbox.command(BINARY), &sandbox.root, json!({ "runs": 10 }))
     }
 
-    pub fn start_with(mut command: Command, root: &Path, options: Value) -> Client {
+    pub fn start_with(command: Command, root: &Path, options: Value) -> Client {
+        let literals = json!({ "codeActionKind": { "valueSet": ["quickfix"] } });
+        let capabilities = json!({
+            "window": { "workDoneProgress": true, "showDocument": { "support": true } },
+            "workspace": { "codeLens": { "refreshSupport": true } },
+            "textDocument": { "codeAction": { "codeActionLiteralSupport": literals } },
+        });
+        Client::start_as(capabilities, command, root, options)
+    }
+
+    pub fn start_as(capabilities: Value, mut command: Command, root: &Path, options: Value) -> Client {
         command.args(["lsp", "--stdio"]).current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut server = command.spawn().unwrap();
         let input = Arc::new(Mutex::new(server.stdin.take()));
@@ -47,10 +57,6 @@ impl Client {
         });
         let mut client =
             Client { server, capabilities: Value::Null, root: root.into(), input, received, last_id: 0 };
-        let capabilities = json!({
-            "window": { "workDoneProgress": true, "showDocument": { "support": true } },
-            "workspace": { "codeLens": { "refreshSupport": true } },
-        });
         let params = json!({ "rootUri": client.uri(""), "capabilities": capabilities, "initializationOptions": options });
         client.capabilities = client.request("initialize", params)["result"]["capabilities"].take();
         client.notify("initialized", json!({}));

@@ -49,3 +49,18 @@ fn a_quarantined_test_shows_its_owner_and_an_expired_one_is_an_error() {
     client.message("deflake.quarantine.toml is not valid");
     client.lens(INVOICE, 8, "Deflake this test");
 }
+
+#[test]
+fn a_plain_editor_gets_only_what_it_says_it_can_take() {
+    use serde_json::json;
+    let sandbox = shop();
+    let entry = "name = 'Invoice rounds down'\nowner = '@a'\nticket = 1\nreason = 'r'\nadded = 2020-01-01\nuntil = 2999-01-01";
+    sandbox.write("deflake.quarantine.toml", format!("[[test]]\nfile = '{INVOICE}'\n{entry}"));
+    let plain = json!({ "textDocument": { "hover": { "contentFormat": ["plaintext"] } } });
+    let mut client =
+        Client::start_as(plain, sandbox.command(crate::support::BINARY), &sandbox.root, json!({}));
+    assert_eq!(client.actions(INVOICE, 8)[0]["command"], "deflake.run");
+    let at =
+        json!({ "textDocument": { "uri": client.uri(INVOICE) }, "position": { "line": 7, "character": 4 } });
+    assert_eq!(client.request("textDocument/hover", at)["result"]["contents"]["kind"], "plaintext");
+}

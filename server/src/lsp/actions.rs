@@ -23,7 +23,11 @@ pub fn at(
         let unasked = context.trigger_kind == Some(CodeActionTriggerKind::AUTOMATIC);
         actions.extend(runs(session, file, line, unasked));
     }
-    actions.into_iter().map(CodeActionOrCommand::CodeAction).collect()
+    if session.editor.takes_code_actions() {
+        actions.into_iter().map(CodeActionOrCommand::CodeAction).collect()
+    } else {
+        actions.into_iter().filter_map(|action| action.command).map(CodeActionOrCommand::Command).collect()
+    }
 }
 
 fn runs(session: &Session, file: &File, line: u32, unasked: bool) -> Vec<CodeAction> {

@@ -92,6 +92,29 @@ impl Editor {
         bar
     }
 
+    /// An editor that does not say so takes only commands.
+    pub fn takes_code_actions(&self) -> bool {
+        self.can(|it| {
+            Some(it.text_document.as_ref()?.code_action.as_ref()?.code_action_literal_support.is_some())
+        })
+    }
+
+    /// Markdown reads well enough as plain text, for an editor whose list of formats lacks it.
+    pub fn hover_format(&self) -> MarkupKind {
+        let lacks_markdown = self.can(|it| {
+            Some(
+                !it.text_document
+                    .as_ref()?
+                    .hover
+                    .as_ref()?
+                    .content_format
+                    .as_ref()?
+                    .contains(&MarkupKind::Markdown),
+            )
+        });
+        if lacks_markdown { MarkupKind::PlainText } else { MarkupKind::Markdown }
+    }
+
     fn can(&self, capability: impl FnOnce(&ClientCapabilities) -> Option<bool>) -> bool {
         self.capabilities.get().and_then(capability).unwrap_or(false)
     }

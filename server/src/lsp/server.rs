@@ -149,7 +149,7 @@ impl LanguageServer for Backend {
         let TextDocumentPositionParams { text_document, position } = params.text_document_position_params;
         let line = position.line.saturating_add(1);
         self.about(&text_document, move |session, file| {
-            notes::hover(&session.workspace, file, line)
+            notes::hover(&session.workspace, file, line, session.editor.hover_format())
         })
         .await
     }

@@ -54,11 +54,11 @@ pub fn diagnostics(workspace: &Workspace, knowledge: &Knowledge, file: &File) ->
 }
 
 /// Only on a declaration's line: the rest of a test is for the editor's Ruby server to explain.
-pub fn hover(workspace: &Workspace, file: &File, line: u32) -> Option<Hover> {
+pub fn hover(workspace: &Workspace, file: &File, line: u32, kind: MarkupKind) -> Option<Hover> {
     let notes = of(workspace, file).into_iter().filter(|note| note.line == line).take(MAX_NOTES_IN_HOVER);
     let value = notes.map(|note| note.hover.join("\n\n")).collect::<Vec<_>>().join("\n\n---\n\n");
     (!value.is_empty()).then(|| Hover {
-        contents: HoverContents::Markup(MarkupContent { kind: MarkupKind::Markdown, value }),
+        contents: HoverContents::Markup(MarkupContent { kind, value }),
         range: Some(file.range(line)),
     })
 }
