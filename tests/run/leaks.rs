@@ -310,6 +310,19 @@ fn a_project_adds_and_removes_detectors() {
 }
 
 #[test]
+fn a_clean_run_of_one_file_says_that_no_other_ran() {
+    let project = minitest("class A < Minitest::Test; def test_a = pass; end");
+    project.write(
+        "test/b_test.rb",
+        "require 'minitest/autorun'\nclass B < Minitest::Test; def test_b = pass; end",
+    );
+    project.deflake(&["test/a_test.rb:2", "-n", "1"]).exits(0).prints("Only one file ran");
+    assert!(
+        !project.deflake(&["test/a_test.rb:2", "test", "-n", "1"]).exits(0).stdout.contains("Only one file")
+    );
+}
+
+#[test]
 fn a_team_can_start_on_a_messy_suite() {
     let messy = "class A < Minitest::Test\n def test_a = $redis = 1\n def test_b = $old = 1\n end";
     let project = minitest(messy);

@@ -76,7 +76,7 @@ module Deflake
         @own_file = file
         @origin = nil
         @thread = Real.current
-        @steps ||= TracePoint.new(*STEPS) { |point| Project.relative(point.path) ? step(point) : step_in_library(point) }
+        @steps ||= TracePoint.new(*STEPS) { Project.relative(_1.path) ? step(_1) : step_in_library(_1) }
         @compiles ||= TracePoint.new(:script_compiled) { |point| load_began if own_thread? && !point.eval_script }
         @loaders ||= TracePoint.new(:c_call, :c_return) do |point|
           count_load(point) if LOADERS.include?(point.method_id)

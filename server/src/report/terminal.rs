@@ -165,6 +165,9 @@ impl Page<'_> {
                 "{GREEN}✓{GREEN:#} {who}: 0 of {} failed: a rate up to {bound} is still possible{each}",
                 least.total
             ));
+            if failing == 0 {
+                self.widen(investigation);
+            }
         } else if failing == 0 && investigation.complete && !investigation.runs.is_empty() {
             self.line(format_args!("Every test skipped itself."));
         }
@@ -177,6 +180,17 @@ impl Page<'_> {
             count(investigation.trials.saturating_sub(investigation.runs.len()), "experiment"),
             investigation.duration.as_secs_f64()
         ));
+    }
+
+    /// Most polluters are in another file than their victim, so a clean run of one file says little of them.
+    fn widen(&mut self, investigation: &Investigation) {
+        let results = investigation.runs.iter().flat_map(|run| &run.results);
+        let files: HashSet<_> = results.map(|result| &result.test.load_file).collect();
+        if files.len() == 1 {
+            self.line(format_args!(
+                "  {FAINT}Only one file ran. To look for a culprit in other files, name their folder too.{FAINT:#}"
+            ));
+        }
     }
 
     fn source(&mut self, place: &Place) {
