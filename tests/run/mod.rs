@@ -9,6 +9,7 @@ mod projects;
 mod rails;
 mod replay;
 mod reporting;
+mod resting;
 mod usage;
 mod verdicts;
 mod warm;
