@@ -30,7 +30,7 @@ describe("Tax") { it("rounds") { } }
 /// Every test must end with two equal attempts, one from each side.
 fn assert_shared(file: (&str, &str), tests: usize, write_report: &str) {
     for steps in [["import reports/*", "ci --reruns 0"], ["ci --reruns 0", "import reports/*"]] {
-        let sandbox = Sandbox::new(&[file]);
+        let sandbox = Sandbox::new(&[file]).with_plugins();
         sandbox.commit();
         sandbox.shell(write_report).exits(1);
         for step in steps {

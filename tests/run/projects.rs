@@ -95,7 +95,7 @@ fn helpers_that_take_liberties() {
 #[test]
 fn minitests_reporters_may_be_replaced() {
     let head = "require 'minitest/autorun'\nrequire 'minitest/reporters'\nrequire 'mocha/minitest'\nMinitest::Reporters.use!\n";
-    let project = Sandbox::new(&[("test/a_test.rb", &format!("{head}{WALLET}"))]);
+    let project = Sandbox::new(&[("test/a_test.rb", &format!("{head}{WALLET}"))]).with_plugins();
     assert_eq!(
         texts(&run(&project, "test -n 4").exits(1).entry("full")["culprits"]["names"]),
         ["WalletTest#test_spends"]

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::*;
 
 fn app(name: &str) -> Sandbox {
-    Sandbox::copy_of(&format!("tests/fixtures/apps/{name}"))
+    Sandbox::copy_of(&format!("tests/fixtures/apps/{name}")).with_plugins()
 }
 
 /// The Rails app with Minitest, and this as its only test file.
@@ -67,6 +67,22 @@ fn fixtures_are_no_leak_and_a_large_schema_is_watched_too() {
            end"#,
     );
     assert_eq!(leaks_of(&run(&project, "test -n 1").exits(1)), ["b: rows were left in table spare_7 @ 6"]);
+}
+
+#[test]
+fn rows_are_seen_behind_active_records_back_and_before_their_commit() {
+    let project = app_with(
+        r#"30.times { ActiveRecord::Base.connection.create_table("spare_#{_1}", force: true) { |t| t.string :note } }
+           class Raw < Minitest::Test
+             i_suck_and_my_tests_are_order_dependent!
+             def test_a = (sleep 0.01 until Time.now - File.mtime("db/test.sqlite3") > 0.1)
+             def test_b = SQLite3::Database.new("db/test.sqlite3") { _1.execute("insert into spare_1 (note) values ('x')") }
+             alias test_c test_a
+             def test_d = ["begin", "insert into spare_2 (note) values ('x')"].each { Order.connection.execute(_1) }
+           end"#,
+    );
+    let leaks = leaks_of(&run(&project, "test -n 1").exits(1));
+    assert_eq!(leaks, ["b: rows were left in table spare_1 @ 6", "d: rows were left in table spare_2 @ 8"]);
 }
 
 #[test]

@@ -16,6 +16,7 @@ const AMBIENT_PREFIXES: [&str; 8] =
 pub struct Sandbox {
     _folder: tempfile::TempDir,
     pub root: PathBuf,
+    loads_plugins: bool,
 }
 
 impl Sandbox {
@@ -24,7 +25,7 @@ impl Sandbox {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap().join("my prøject");
         fs::create_dir(&root).unwrap();
-        let sandbox = Sandbox { _folder: folder, root };
+        let sandbox = Sandbox { _folder: folder, root, loads_plugins: false };
         for (path, text) in files {
             sandbox.write(path, text);
         }
@@ -37,6 +38,12 @@ impl Sandbox {
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).join(".");
         assert!(Command::new("cp").arg("-R").arg(source).arg(&sandbox.root).status().unwrap().success());
         sandbox
+    }
+
+    /// Without Bundler, Minitest 5 loads the plugin of every installed gem, which takes most of a small run's time.
+    /// So only the tests that need plugins have them.
+    pub fn with_plugins(self) -> Sandbox {
+        Sandbox { loads_plugins: true, ..self }
     }
 
     pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
@@ -53,6 +60,7 @@ impl Sandbox {
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.root).stdin(Stdio::null()).env("LANG", "C.UTF-8").env("DEFLAKE_SEEDS", "1");
+        command.envs((!self.loads_plugins).then_some(("MT_NO_PLUGINS", "1")));
         for (name, _) in std::env::vars_os() {
             if AMBIENT_PREFIXES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
                 command.env_remove(name);
