@@ -30,7 +30,7 @@ impl<'a> Lab<'a> {
     }
 
     pub fn new_seed(&self) -> u32 {
-        self.chance.borrow_mut().u32(1..0xFFFF)
+        self.chance.borrow_mut().u32(SEEDS)
     }
 
     /// `count` copies of a trial, each with a new seed.

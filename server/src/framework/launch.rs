@@ -101,6 +101,7 @@ fn is_c_locale() -> bool {
 fn kept_options(options: &str) -> Result<Vec<String>> {
     const WITH_VALUE: [&str; 6] = ["--seed", "--order", "--format", "-f", "--out", "-o"];
     const WITH_NUMBER: [&str; 3] = ["--fail-fast", "--profile", "-p"];
+    const WITH_TEXT: [&str; 4] = ["--example", "-e", "--example-matches", "-E"];
     let Ok(words) = shell_words::split(options) else { bail!("SPEC_OPTS has a quote that is never closed") };
     let (mut words, mut kept) = (words.into_iter().peekable(), Vec::new());
     while let Some(word) = words.next() {
@@ -111,7 +112,8 @@ fn kept_options(options: &str) -> Result<Vec<String>> {
         } else if WITH_NUMBER.contains(&name) {
             words.next_if(|next| next.parse::<u32>().is_ok());
         } else {
-            kept.push(word);
+            let text = words.next_if(|_| WITH_TEXT.contains(&word.as_str()));
+            kept.extend([word].into_iter().chain(text));
         }
     }
     Ok(kept)

@@ -68,7 +68,7 @@ impl<'a> Hunt<'a> {
         let mut chance = job::chance();
         while self.wait_for_turn() && self.is_same_code() {
             self.show("hunting");
-            let seed = chance.u32(1..0xFFFF);
+            let seed = chance.u32(crate::model::SEEDS);
             let run =
                 |suite: &Suite| suite.run(&Trial { files: suite.files.clone(), seed, ..Trial::default() });
             let outcomes = suites.iter().map(run).collect::<Result<Vec<_>>>()?;

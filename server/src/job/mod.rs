@@ -7,11 +7,11 @@ mod request;
 mod suite;
 mod task;
 
+use std::collections::HashSet;
 use std::sync::Mutex;
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Result, bail};
-use indexmap::IndexSet;
 
 pub use crate::runner::WarmWorkers;
 pub use request::*;
@@ -22,6 +22,7 @@ use crate::engine;
 use crate::model::*;
 use crate::project::Project;
 use crate::runner::Pace;
+use crate::sync::lock;
 use known_leaks::KnownLeaks;
 use replay::Replay;
 use suite::Part;
@@ -87,7 +88,6 @@ pub fn investigate(
     }
     known_leaks.hide(&mut whole, request.leaks, &listen);
     keep::keep(project, request, &whole, began, &listen);
-    whole.notes = relay.notes.lock().map(|notes| notes.iter().cloned().collect()).unwrap_or_default();
     Ok(whole)
 }
 
@@ -144,13 +144,13 @@ impl Job<'_> {
 /// Passes events on: each note once, and the pace of a long trial as the time left in its stage.
 struct Relay<'a> {
     caller: Caller<'a>,
-    notes: Mutex<IndexSet<String>>,
+    notes: Mutex<HashSet<String>>,
     progress: Mutex<Progress>,
 }
 
 impl Relay<'_> {
     fn hear(&self, event: Event) {
-        let (Ok(mut notes), Ok(mut progress)) = (self.notes.lock(), self.progress.lock()) else { return };
+        let (mut notes, mut progress) = (lock(&self.notes), lock(&self.progress));
         match event {
             Event::Note(note) if notes.insert(note.clone()) => (self.caller.listen)(Event::Note(note)),
             Event::Note(_) => {}
@@ -162,7 +162,7 @@ impl Relay<'_> {
     }
 
     fn pace(&self, Pace { elapsed, share, workers }: Pace) {
-        let Ok(progress) = self.progress.lock() else { return };
+        let progress = lock(&self.progress);
         let turns = progress.total.saturating_sub(progress.done).div_ceil(workers).max(1);
         let time_left = Some(elapsed.mul_f64((turns as f64 - share) / share));
         (self.caller.listen)(Event::Progress(Progress { time_left, ..progress.clone() }));

@@ -62,7 +62,7 @@ impl Job<'_> {
         }
         let given = request.seed.or(self.replay.and_then(|replay| replay.seed));
         let count = request.runs.unwrap_or(if task.replay { 1 } else { self.project.config.runs.get() });
-        let seeds = std::iter::repeat_with(|| given.unwrap_or_else(|| chance.u32(1..0xFFFF))).take(count);
+        let seeds = std::iter::repeat_with(|| given.unwrap_or_else(|| chance.u32(SEEDS))).take(count);
         let own =
             seeds.enumerate().filter(|(position, _)| request.shard.is_none_or(|shard| shard.owns(*position)));
         task.runs = own.map(|(_, seed)| Trial { seed, ..run.clone() }).collect();

@@ -18,8 +18,6 @@ pub struct Investigation {
     pub culprit_findings: Vec<Finding>,
     /// The ordinary runs, which history keeps. Experiments are not among them.
     pub runs: Vec<Outcome>,
-    /// What the reader should know: why it went cold, what was switched off, what was cut short.
-    pub notes: Vec<String>,
     /// False after a cancel, or when the budget ran out.
     pub complete: bool,
     pub trials: usize,
@@ -196,7 +194,6 @@ pub enum CauseKind {
 #[derive(Clone, Debug)]
 pub enum Event {
     Progress(Progress),
-    /// Also lands in [`Investigation::notes`].
     Note(String),
 }
 

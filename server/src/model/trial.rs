@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Place, TestRef};
 
+/// Where new seeds are drawn from, as both frameworks draw their own.
+pub const SEEDS: std::ops::Range<u32> = 1..0xFFFF;
+
 #[derive(Clone, Debug, Default)]
 pub struct Trial {
     /// Loaded in this order.

@@ -9,13 +9,13 @@ use super::exchange;
 use super::pool::Pool;
 use super::process::Process;
 use super::slot::{CANNOT_WRITE, Slot};
-use super::warm::lock;
 use super::wire::{Message, Plan};
 use crate::framework::ShellCommand;
 use crate::model::*;
+use crate::sync::lock;
 
 /// As many as a culprit that works every time is given.
-const SEEDS: usize = 3;
+const SEED_COUNT: usize = 3;
 
 pub struct Ahead {
     pub command: ShellCommand,
@@ -30,7 +30,7 @@ impl Ahead {
         if pool.shell_command(trial).is_none() {
             return Ok(None);
         }
-        let seeds = pool.seeds_for(trial, SEEDS)?;
+        let seeds = pool.seeds_for(trial, SEED_COUNT)?;
         let command_for = |&seed| pool.shell_command(&Trial { seed, ..trial.clone() });
         let Some(command) = seeds.first().and_then(command_for) else { return Ok(None) };
         let mut plan = Plan::default();
@@ -41,7 +41,7 @@ impl Ahead {
 
     pub fn seeds_for(&self, trial: &Trial, count: usize) -> Option<Vec<u32>> {
         let is_same = (&trial.files, &trial.order) == (&self.trial.files, &self.trial.order);
-        (is_same && count == SEEDS).then(|| self.seeds.clone())
+        (is_same && count == SEED_COUNT).then(|| self.seeds.clone())
     }
 
     pub fn run(mut self, pool: &Pool, slot: &mut Slot, trial: &Trial) -> Result<Outcome, Stop> {

@@ -73,7 +73,11 @@ pub fn strays(project: &Project, test_file: &Utf8Path) -> Vec<Residue> {
         is_inside
             && project.root.join(file).is_file()
             && file.extension() != Some("rb")
-            && git::output(&project.root, &["ls-files", "--error-unmatch", "--", file.as_str()]).is_err()
+            && git::output(
+                &project.root,
+                &["--literal-pathspecs", "ls-files", "--error-unmatch", "--", file.as_str()],
+            )
+            .is_err()
     };
     let quoted: BTreeSet<Utf8PathBuf> =
         source.split(['"', '\'']).filter(|text| text.len() < 200).map(Into::into).collect();

@@ -12,7 +12,7 @@ use crate::framework::Launch;
 use crate::platform::last_change;
 use crate::project::layout;
 use crate::project::tree::{self, Tree};
-pub(super) use crate::sync::lock;
+use crate::sync::lock;
 
 const IDLE_LIMIT: Duration = Duration::from_secs(5 * 60);
 /// File systems keep coarse times.

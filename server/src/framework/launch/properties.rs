@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 const OURS: &str = "--seed[ =]7|--order[ =]rand:3|-f ?d|--format[ =]html|-o ?a|--out[ =]a|--fail-fast(=2)?|-p( ?5)?|--profile( 5)?";
 const THEIRS: &str =
-    r#"--tag ~slow|-r x|--no-color|-e 'pays --seed 1'|--example="é -f"|-I ?lib|--only-failures|-b"#;
+    r#"--tag ~slow|-r x|--no-color|-e 'pays --seed 1'|--example="é -f"|-e -foo|-I ?lib|--only-failures|-b"#;
 
 proptest! {
     #![proptest_config(crate::testing::seeded(256))]

@@ -88,7 +88,7 @@ impl<'a> Session<'a> {
     }
 
     fn new_seed(&mut self) -> u32 {
-        self.chance.u32(1..0xFFFF)
+        self.chance.u32(crate::model::SEEDS)
     }
 
     fn note(&self, note: String) {

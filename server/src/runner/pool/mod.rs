@@ -1,5 +1,6 @@
 //! The workers of one framework in one project, and what they have learnt so far.
 
+mod hearing;
 mod trials;
 
 use std::collections::HashMap;
@@ -17,16 +18,14 @@ use super::folder::RunFolder;
 use super::scratch::{self, ScratchPool};
 use super::slot::Slot;
 use super::transcript::Transcript;
-use super::warm::{Survey, WarmWorkers, lock};
-use super::wire::{Description, Message, Plan};
+use super::warm::{Survey, WarmWorkers};
+use super::wire::Plan;
 use crate::framework::{Launch, Preambles};
 use crate::model::*;
 use crate::project::Project;
 use crate::project::routine::Routines;
 use crate::project::ruby::Toolchain;
-
-/// How often a long trial tells of its progress.
-const PACE_INTERVAL: Duration = Duration::from_secs(1);
+use crate::sync::lock;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -230,72 +229,6 @@ impl<'a> Pool<'a> {
             Pool::new(copy, launch, Options { jobs: 1, cold: true, ..self.options.clone() }, self.listen);
         pool.tests = self.tests.clone();
         Ok(pool)
-    }
-
-    /// The one value for this test. `named` tells that the description has the test's final name.
-    pub(super) fn test(&self, description: Description, loaded: &[Utf8PathBuf], named: bool) -> TestRef {
-        let known = self
-            .tests
-            .get(&description.handle)
-            .filter(|known| known.1 || !named)
-            .map(|known| known.0.clone());
-        known.unwrap_or_else(|| {
-            let mut test = description.into_test(self.launch().framework, loaded);
-            test.load_file =
-                self.known_test(&test.handle).map_or(test.load_file, |known| known.load_file.clone());
-            let test = Arc::new(test);
-            self.tests.insert(test.handle.clone(), (test.clone(), named));
-            test
-        })
-    }
-
-    pub(super) fn known_test(&self, handle: &str) -> Option<TestRef> {
-        self.tests.get(handle).map(|known| known.0.clone())
-    }
-
-    pub(super) fn take_note(&self, message: Message, worker: usize) -> Result<(), Stop> {
-        match message {
-            Message::Note { text } => (self.listen)(Event::Note(text)),
-            Message::Parallel => self.seen.parallel.store(true, SeqCst),
-            Message::Reshuffled => self.seen.reshuffled.store(true, SeqCst),
-            Message::Stores { stores } => {
-                let mut users = lock(&self.stores);
-                if let Some(store) =
-                    stores.into_iter().find(|store| *users.entry(store.clone()).or_insert(worker) != worker)
-                {
-                    return Err(Stop::SharedStore(store));
-                }
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// An empty reason is a boot that failed.
-    pub(super) fn go_cold(&self, reason: &str) {
-        if !self.seen.cold.swap(true, SeqCst) && !reason.is_empty() {
-            (self.listen)(Event::Note(format!("every trial starts cold, in a fresh process: {reason}")));
-        }
-    }
-
-    pub(super) fn report_pace(&self, worker: usize, started: Instant, done: usize, planned: usize) {
-        if done == 0
-            || done > planned
-            || worker != self.project.config.first_worker.get()
-            || started.elapsed() < PACE_INTERVAL
-        {
-            return;
-        }
-        let mut last = lock(&self.last_pace);
-        if last.elapsed() >= PACE_INTERVAL {
-            *last = Instant::now();
-            let pace = Pace {
-                elapsed: started.elapsed(),
-                share: done as f64 / planned as f64,
-                workers: self.workers(),
-            };
-            self.on_pace.into_iter().zip([pace]).for_each(|(tell, pace)| tell(pace));
-        }
     }
 
     /// What every process of this pool is told as it starts.

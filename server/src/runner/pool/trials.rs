@@ -9,8 +9,8 @@ use crate::model::*;
 use crate::runner::ahead::Ahead;
 use crate::runner::scratch;
 use crate::runner::slot::Slot;
-use crate::runner::warm::lock;
 use crate::runner::wire::Plan;
+use crate::sync::lock;
 
 impl Runner for Pool<'_> {
     fn workers(&self) -> usize {
