@@ -16,11 +16,15 @@ class Bench
     FRESH.each do |name, command|
       Projects.app(name, polluter: false) do
         run(*command)
-        fresh = seconds { (1..50).each { |seed| run(*command, "--seed", seed.to_s) } }
+        fresh = ->(seeds) { seconds { seeds.each { |seed| run(*command, "--seed", seed.to_s) } } }
         folder = name.end_with?("rspec") ? "spec" : "test"
-        one, two = race(*%w[1 2].map { |jobs| -> { run(DEFLAKE, folder, "-n", "50", "-j", jobs) } }, rounds: 1)
-        faster "50 runs of #{name}", one, "50 fresh processes", fresh, 4
+        ours = ->(jobs) { seconds { run(DEFLAKE, folder, "-n", "50", "-j", jobs) } }
+        # In turns, as the machine's speed drifts.
+        before = fresh.call(1..25)
+        one, two = %w[1 2].map(&ours)
+        faster "50 runs of #{name}", one, "50 fresh processes", before + fresh.call(26..50), 4
         faster "the same with -j 2", two, "-j 1", one, 1.6
+        puts "floor  two fresh processes at once: #{gain_of_two(command).round(2)}x faster than in turn"
       end
     end
   end
@@ -31,9 +35,13 @@ class Bench
       bisect = lambda { |*more|
         run("bundle", "exec", "rspec", *more, "--seed", "2", "--bisect", prints: "minimal reproduction")
       }
-      ours, plain, preloaded = race(-> { find_culprit("spec", 2) }, bisect, -> { bisect.call("-r", "rails_helper") })
+      failing = ->(*more) { run("bundle", "exec", "rspec", "--seed", "2", *more, exits: 1) }
+      floor = -> { [failing.call, failing.call("-e", "polluter", "-e", "victim")] }
+      ours, plain, preloaded, least =
+        race(-> { find_culprit("spec", 2) }, bisect, -> { bisect.call("-r", "rails_helper") }, floor)
       faster "seed to culprit, rails_rspec", ours, "rspec --bisect", plain, 3
       faster "the same", ours, "rspec -r rails_helper --bisect", preloaded, 1
+      puts "floor  the failing run, then the pair in a fresh process: #{least.round(3)} s"
     end
   end
 
@@ -45,7 +53,7 @@ class Bench
         minitest = Dir[File.join(ENV.fetch("RUBY4"), "../lib/ruby/gems/*/gems/minitest-6*/bin/minitest")].first
         command = ["ruby", minitest, "--bisect", "-Ilib", "-Itest", "test/calc_test.rb", "--seed", seed.to_s]
         bisect = -> { run(*command, exits: nil, prints: "Minimal methods found") }
-        ours, theirs = race(-> { find_culprit("test", seed) }, bisect)
+        ours, theirs = race(-> { find_culprit("test", seed) }, bisect, rounds: 7)
         faster "seed to culprit, plain_minitest, Ruby 4.0", ours, "minitest --bisect", theirs, 3
       end
     end
@@ -65,7 +73,7 @@ class Bench
   def leaks
     Projects.large_app(models: 300, tables: 100) do
       run("ruby", "bin/rails", "test")
-      on, off = race(*%w[fail off].map { |leaks| -> { run(DEFLAKE, "test", "--leaks", leaks) } })
+      on, off = race(*%w[fail off].map { |leaks| -> { run(DEFLAKE, "test", "--leaks", leaks) } }, rounds: 5)
       at_most "leak detection, 300 loaded models, 100 tables", on, "--leaks off", off, 1.15
     end
   end
@@ -73,9 +81,8 @@ class Bench
   def lenses
     Projects.plain_suite(files: 1, tests: 1250) do
       Editor.open(DEFLAKE) do |editor|
-        ours, ruby = race(-> { editor.lenses_after_edit("spec/f0_spec.rb") }, lambda {
-                                                                                run("ruby", "-c", "spec/f0_spec.rb")
-                                                                              }, rounds: 11)
+        check = -> { run("ruby", "-c", "spec/f0_spec.rb") }
+        ours, ruby = race(-> { editor.lenses_after_edit("spec/f0_spec.rb") }, check, rounds: 11)
         faster "lenses for 5,000 lines", ours, "ruby -c", ruby, 1
       end
     end
@@ -104,9 +111,14 @@ class Bench
 
   private
 
-  def find_culprit(folder,
-                   seed)
+  def find_culprit(folder, seed)
     run(DEFLAKE, folder, "--seed", seed.to_s, "-n", "1", exits: 1, prints: /culprit: .*polluter/)
+  end
+
+  def gain_of_two(command)
+    works = ["", "2"].map { |number| -> { run("env", "TEST_ENV_NUMBER=#{number}", *command) } }
+    in_turn, at_once = race(-> { works.each(&:call) }, -> { works.map { Thread.new(&_1) }.each(&:join) })
+    in_turn / at_once
   end
 
   def failing_seed(*command) = (1..).find { |seed| !system(*command, "--seed", seed.to_s, out: File::NULL) }

@@ -10,7 +10,7 @@ module Deflake
     BOOT_SEED = 65_537
     OPTIONS = %w[--format Deflake::ForRSpec::Silence --no-fail-fast --no-profile --no-color].freeze
 
-    # A formatter that prints nothing. RSpec's own parse the source of each failure, which may take longer than the test.
+    # A formatter that prints nothing. RSpec's own parse the source of each failure, which can outlast the test.
     class Silence
       attr_reader :output
 

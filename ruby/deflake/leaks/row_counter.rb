@@ -36,7 +36,7 @@ module Deflake
         return @counts if @unreachable
         return @counts.tap { @written.clear } if @tables && @file&.unchanged?
 
-        exactly ||= @tables.nil? || @tables.size <= FEW_TABLES || @file&.written?
+        exactly ||= count_all?
         return @counts if @written.empty? && !exactly
 
         @pool.with_connection { |connection| connection.uncached { recount(connection, exactly) } }
@@ -48,6 +48,8 @@ module Deflake
       end
 
       private
+
+      def count_all? = @tables.nil? || @tables.size <= FEW_TABLES || @file&.written?
 
       def recount(connection, exactly)
         @file&.note(in_transaction: connection.transaction_open?)
