@@ -8,14 +8,7 @@ module Deflake
   module ForRSpec
     # A helper that calls `Kernel.srand config.seed` gives itself away by this seed.
     BOOT_SEED = 65_537
-    OPTIONS = %w[--format Deflake::ForRSpec::Silence --no-fail-fast --no-profile --no-color].freeze
-
-    # A formatter that prints nothing. RSpec's own parse the source of each failure, which can outlast the test.
-    class Silence
-      attr_reader :output
-
-      def initialize(output) = @output = output
-    end
+    OPTIONS = %w[--format progress --no-fail-fast --no-profile --no-color].freeze
 
     class << self
       def catalog = @catalog ||= Catalog.new
@@ -69,7 +62,6 @@ module Deflake
         $PROGRAM_NAME = "rspec"
         require "rspec/core"
         Hooks.install
-        RSpec::Core::Formatters.register(Silence)
         @loaded = true
       end
     end

@@ -233,3 +233,10 @@ fn ruby_4_with_minitest_6() {
         assert!(!ran.stderr.contains("did not show"), "{}", ran.stderr);
     }
 }
+
+#[test]
+fn a_spec_has_what_rspecs_own_formatter_loads() {
+    let project = rspec(r#"RSpec.describe("A") { it("writes") { StringIO.new } }"#);
+    project.shell("rspec").exits(0);
+    run(&project, "spec -n 1").exits(0);
+}

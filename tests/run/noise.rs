@@ -201,3 +201,16 @@ fn the_keys_that_one_line_caches_are_shown_together() {
     let ran = project.deflake(&["test", "-n", "1"]).exits(1).prints("and 2 other keys").prints(" 1 leak;");
     assert_eq!(ran.stdout.matches("A#test_fills (").count(), 1);
 }
+
+#[test]
+fn the_hunt_fails_no_test_for_leaning_on_another_file() {
+    let project = minitest(
+        r#"class A < Minitest::Test
+             i_suck_and_my_tests_are_order_dependent!
+             def test_leans = assert_equal(1, LIMIT)
+             def test_messes = $mess = 1
+           end"#,
+    );
+    project.write("test/b_test.rb", "LIMIT = 1");
+    assert_eq!(run(&project, "test -n 1 --leaks warn").exits(0).entry("test_leans")["verdict"], "stable");
+}

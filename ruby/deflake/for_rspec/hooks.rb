@@ -11,6 +11,7 @@ module Deflake
         def install
           RSpec::Core::Configuration.prepend(Configuration)
           RSpec::Core::Reporter.prepend(Reporter)
+          RSpec::Core::Notifications::ExamplesNotification.prepend(ExamplesNotification)
           RSpec::Core::Runner.prepend(Runner)
           RSpec::Core::World.prepend(World)
           RSpec::Core::Example.prepend(Example)
@@ -96,6 +97,11 @@ module Deflake
           Hooks.recorder&.error(exception, Real.text(context).lines.first&.strip)
           super
         end
+      end
+
+      # To print a failure, RSpec parses its source file, which can outlast the test. Nobody reads this output.
+      module ExamplesNotification
+        def fully_formatted_failed_examples(*) = Hooks.outermost? ? "" : super
       end
 
       # Orders the top-level groups.

@@ -1,6 +1,6 @@
 //! Uses leaks to find victims: runs each leaking test right before the tests that have not yet met its leak.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -41,8 +41,7 @@ pub fn hunt(case: &mut Case, findings: &mut Findings) -> Result<(), Stop> {
             case.lab.stage("running leaking tests right before the others", leads.len() - position);
             let hold = if lead.can_hold { lead.states.clone() } else { Vec::new() };
             let order = lead.leakers[..1].iter().cloned().chain(waiting).collect();
-            let mut trial = Trial { watch: Watch::Changes, ..Trial::of(order, case.lab.new_seed()) };
-            trial.files = in_load_order(case, &trial.files);
+            let mut trial = trial_of(case, order, case.lab.new_seed());
             trial.conditions.hold = hold;
             let outcome = case.lab.run(&trial)?;
             (spent, trials) = (spent + outcome.duration, trials + 1);
@@ -108,12 +107,9 @@ fn waiting(case: &Case, findings: &Findings, met: &HashSet<TestRef>) -> Vec<Test
     passed.map(|result| result.test.clone()).filter(|test| !met.contains(test) && is_stable(test)).collect()
 }
 
-fn in_load_order(case: &Case, files: &[camino::Utf8PathBuf]) -> Vec<camino::Utf8PathBuf> {
-    let positions: HashMap<_, _> =
-        case.runs.iter().take(1).flat_map(|run| run.files.iter().zip(0..)).collect();
-    let mut files = files.to_vec();
-    files.sort_by_key(|file| positions.get(file).copied().unwrap_or(usize::MAX));
-    files
+/// Every file loads, as in the ordinary runs: a test may lean on what any other file requires.
+fn trial_of(case: &Case, tests: Vec<TestRef>, seed: u32) -> Trial {
+    Trial { watch: Watch::Changes, files: case.runs[0].files.clone(), ..Trial::of(tests, seed) }
 }
 
 /// A failure under held state is only a hint. It counts once the two tests, left to themselves, show it.
@@ -126,10 +122,7 @@ fn follow_up(
     for result in outcome.results.iter().filter(|result| result.failure().is_some() && result.test != *leaker)
     {
         let victim = &result.test;
-        let mut pair =
-            Trial { watch: Watch::Changes, ..Trial::of(vec![leaker.clone(), victim.clone()], outcome.seed) };
-        pair.files = in_load_order(case, &pair.files);
-        let pair = case.lab.run(&pair)?;
+        let pair = case.lab.run(&trial_of(case, vec![leaker.clone(), victim.clone()], outcome.seed))?;
         if let (Some(failure), Some(finding)) =
             (tally::failure_in(&pair, victim), findings.get_mut(&Some(victim.clone())))
         {
