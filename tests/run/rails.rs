@@ -33,7 +33,7 @@ fn a_failing_seed_leads_to_the_culprit_and_nothing_else() {
 #[test]
 fn rows_cache_jobs_and_current_attributes() {
     let project = app_with(
-        r#"class Current < ActiveSupport::CurrentAttributes; attribute :account; end
+        r#"class Current < ActiveSupport::CurrentAttributes; attribute :account; end; Current.superclass.instance.attributes = nil
            class Bare < Minitest::Test
              def test_a = Current.account = "acme"
              def test_b = Rails.cache.write("price/7", 1)

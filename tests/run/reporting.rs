@@ -4,6 +4,14 @@ use super::*;
 use crate::support::BINARY;
 
 #[test]
+fn a_detector_that_cannot_read_its_library_says_so() {
+    let project = minitest(
+        "module Mail; class TestMailer; end; end\nclass A < Minitest::Test\n  def test_a = pass\nend",
+    );
+    run(&project, "test -n 1").exits(0).says("the leak detector Deflake::Leaks::Deliveries failed");
+}
+
+#[test]
 fn the_finding_comes_first_with_source_lines_and_a_command() {
     let project = Sandbox::new(&[("test/a_test.rb", WALLET)]);
     let ran = project.deflake(&["test/a_test.rb:10", "--seed", "1", "-n", "2"]).exits(1);

@@ -39,9 +39,10 @@ module Deflake
 
       def defaults_of(klass) = klass.respond_to?(:defaults) ? klass.defaults : NOTHING
 
+      # Rails 7.2 makes an instance of the base class before that has a constructor.
       def read_attributes(instance, found)
         defaults = defaults_of(instance.class)
-        instance.attributes.each do |name, value|
+        instance.attributes&.each do |name, value|
           next if Proc === defaults[name] || nil.equal?(value)
 
           print = Fingerprint.whole(value)

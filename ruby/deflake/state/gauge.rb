@@ -25,6 +25,7 @@ module Deflake
       def poll
         before = @latest
         now = @detector.snapshot
+        @failed = false if @failed
         return NOTHING if @built_in && before == now
 
         @latest = now
@@ -56,11 +57,14 @@ module Deflake
 
       private
 
-      # A detector that breaks must not change a test's result. A project is told of its own.
+      # A detector that breaks must not change a test's result. A built-in one may meet a test's mock once; if it
+      # goes on failing, the user must know that it is blind.
       def broke(error)
         raise error if [NoMemoryError, SignalException, SystemExit].any? { |fatal| fatal === error }
 
-        Channel.emit(:note, text: "the leak detector #{@detector.class} failed: #{error.class}") unless built_in?
+        text = "the leak detector #{@detector.class} failed: #{error.class}"
+        Channel.emit(:note, text:) if @failed || !built_in?
+        @failed = true
         NOTHING
       end
     end
