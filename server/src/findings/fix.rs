@@ -46,7 +46,9 @@ impl StoredFix {
         let new: Vec<_> = after.trim_start_matches('\u{feff}').lines().collect();
         let own = (leak_line as usize - 1).min(old.len().saturating_sub(1));
         // The span reaches the leak's own line, which is how it is found again.
-        let head = old.iter().zip(&new).take_while(|(old, new)| old == new).count().min(own);
+        let head = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+        // Lines that give way to none would leave an empty one.
+        let head = head.min(own).min(new.len().saturating_sub(1));
         let same_ends =
             old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(old, new)| old == new);
         let tail =
@@ -92,6 +94,12 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn dropping_the_last_lines_leaves_no_empty_one() {
+        let before = Source::new("a\nb\nc".into());
+        assert_eq!(StoredFix::new("", &before, "a", 2).apply(&before, 2), Some((1..4, "a".into())));
+    }
 
     proptest! {
         #![proptest_config(crate::testing::seeded(256))]
