@@ -5,8 +5,8 @@ module Deflake
     # Tells whether the suite's shared set-up wipes out what a test leaves. The test runs twice in a row, the second
     # time on what the first left, and the shared hooks must bring the state to the same value both times.
     class Renewal
-      # A state at the start of a test, after the shared hooks, and at the end.
-      Course = Struct.new(:start, :prepared, :left, :disturbed)
+      # A state at the start of a test and after the shared hooks. Other code's first write disturbs it.
+      Course = Struct.new(:start, :prepared, :disturbed)
 
       # Calls the block as a hook begins or ends, for the writes so far to be reported.
       def initialize(watch, &catch_up)
@@ -40,7 +40,6 @@ module Deflake
         course = @courses[state] or return
         course.disturbed ||= !in_hook?
         course.prepared = print unless course.disturbed
-        course.left = print
       end
 
       def test_finished
@@ -52,7 +51,7 @@ module Deflake
         second = @courses[state]
         return false unless @hooks.any? && first && second
 
-        second.start == first.left && second.prepared == first.prepared
+        second.start != first.start && second.prepared == first.prepared
       end
     end
   end

@@ -50,7 +50,7 @@ module Deflake
       # Whether the last test left nothing in a state for the next to find: what the shared set-up wipes out, or, where
       # it was unset, an empty list, or a flag or a depth that it raised and lowered again.
       def left_blank?(state)
-        return true if @renewal.renewed?(state) && @last_trails[state].seconds <= SECONDS_EACH
+        return true if @renewal.renewed?(state)
 
         first, *between, last = @last_trails[state].prints
         printed = ->(values) { values.flat_map { |value| [Fingerprint.of(value), Fingerprint.whole(value)] } }
