@@ -157,6 +157,17 @@ fn a_test_that_fails_alone_is_probed_unasked() {
 }
 
 #[test]
+fn a_test_that_its_own_command_passes_is_not_called_broken() {
+    let project = minitest(
+        "class A < Minitest::Test\n  def test_is_the_program = assert_match(/a_test/, Process.argv0)\nend",
+    );
+    let cause = &run(&project, "test -n 1").exits(1).entry("is_the_program")["cause"];
+    assert_eq!(cause["kind"], "unknown", "{cause:#}");
+    assert!(cause["summary"].as_str().unwrap().contains("passed each time"), "{cause:#}");
+    project.shell(cause["command"].as_str().unwrap()).exits(0);
+}
+
+#[test]
 fn a_shared_stream_of_random_numbers_is_no_order_dependence() {
     let project = minitest(
         "class A < Minitest::Test

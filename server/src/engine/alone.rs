@@ -28,8 +28,8 @@ impl Case<'_> {
             alone.iter().filter(|outcome| tally::failure_in(outcome, test).is_some()).collect();
         let seeds: Vec<_> = failed.iter().map(|outcome| outcome.seed).collect();
         let rate = finding.isolated_runs.unwrap_or_default();
-        let command =
-            fresh::show(self.lab, &Question::Fails(test.clone()), &case::alone(test), &seeds, rate)?;
+        let fresh::Checked { command, contradicts } =
+            fresh::check(self.lab, &Question::Fails(test.clone()), &case::alone(test), &seeds, rate)?;
         finding.verdict = Verdict::FailsOnItsOwn;
         finding.culprits.iter_mut().for_each(|culprits| culprits.command = Some(command.clone()));
         let never_alone = rate.failures == rate.total;
@@ -53,6 +53,12 @@ impl Case<'_> {
         if cause.kind == CauseKind::Unknown && only_at_first && finding.runs.failures > 0 && !hangs {
             cause.summary = "It passed at first, and has failed ever since, in new processes too. An earlier run probably \
                              changed something that lasts: see `git status`, and any database or service that it uses."
+                .into();
+        }
+        if contradicts && matches!(cause.kind, CauseKind::Always | CauseKind::Unknown) {
+            cause.kind = CauseKind::Unknown;
+            cause.summary = "It fails alone in deflake's trials, but passed each time that its plain command ran. It \
+                             may depend on how its process is started, such as on its command line or its parent."
                 .into();
         }
         cause.command.get_or_insert(command);

@@ -8,6 +8,12 @@ use crate::model::*;
 /// A rarer failure than these tries can rule out gets just one: its absence would prove nothing.
 const MOST_TRIES: usize = 40;
 
+pub struct Checked {
+    pub command: String,
+    /// The command passed more often than the failure's rate allows.
+    pub contradicts: bool,
+}
+
 /// The command for the trial, with whichever of the seeds showed the failure.
 pub fn show(
     lab: &Lab,
@@ -16,13 +22,23 @@ pub fn show(
     seeds: &[u32],
     rate: Rate,
 ) -> Result<String, Stop> {
+    check(lab, question, trial, seeds, rate).map(|checked| checked.command)
+}
+
+pub fn check(
+    lab: &Lab,
+    question: &Question,
+    trial: &Trial,
+    seeds: &[u32],
+    rate: Rate,
+) -> Result<Checked, Stop> {
     let needed = trials_to_rule_out(rate);
     let decisive = needed <= MOST_TRIES;
     lab.stage(format!("checking {} in a fresh process", question.name()), 1);
     for &seed in seeds.iter().cycle().take(if decisive { needed } else { 1 }) {
         let trial = Trial { seed, ..trial.clone() };
         if question.answer(&lab.run_command(&trial)?) == Answer::Yes {
-            return Ok(lab.runner.command(&trial));
+            return Ok(Checked { command: lab.runner.command(&trial), contradicts: false });
         }
     }
     if decisive && lab.runner.was_warm() {
@@ -31,7 +47,8 @@ pub fn show(
     if decisive {
         lab.note(format!("the command for {} did not show the failure when deflake ran it", question.name()));
     }
-    Ok(lab.runner.command(&Trial { seed: seeds.first().copied().unwrap_or(trial.seed), ..trial.clone() }))
+    let seed = seeds.first().copied().unwrap_or(trial.seed);
+    Ok(Checked { command: lab.runner.command(&Trial { seed, ..trial.clone() }), contradicts: decisive })
 }
 
 /// For a trial whose order matters. None if no seed gives that order.
