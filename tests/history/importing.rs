@@ -217,6 +217,15 @@ fn defaults_come_from_ci_and_flags_outrank_them() {
 }
 
 #[test]
+fn the_text_lists_tests_that_failed_first() {
+    let sandbox = Sandbox::new(&[]);
+    import(&sandbox, &[("a", "P"), ("b", "FP"), ("c", "P"), ("d", "F")], &[]);
+    let text = sandbox.deflake(&["history"]).exits(0).stdout;
+    let names: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("- ")?.split(' ').next()).collect();
+    assert_eq!(names, ["b", "d", "a", "c"]);
+}
+
+#[test]
 fn another_machines_paths_become_the_projects() {
     let sandbox = Sandbox::new(&[("test/cart.test.js", "")]);
     sandbox.deflake(&["import", &sample("jest/results.json")]).exits(0);

@@ -1,5 +1,6 @@
 //! `deflake history`
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use anyhow::Result;
@@ -38,8 +39,13 @@ pub fn run(arguments: Arguments) -> Result<u8> {
             commit.is_some_and(|commit| commit.starts_with(typed)) || commit == resolved.as_deref()
         })
     };
+    let mut tests = store.tests_named(arguments.test.as_deref().unwrap_or_default())?;
+    if arguments.format == Format::Text {
+        let failed: HashSet<_> = store.tests_that_failed()?.into_iter().map(|test| test.key).collect();
+        tests.sort_by_key(|test| !failed.contains(&test.key));
+    }
     let (mut out, mut entries) = (output::stdout(), 0);
-    for test in store.tests_named(arguments.test.as_deref().unwrap_or_default())? {
+    for test in tests {
         let all = store.attempts(&test)?;
         let states = history::by_code(&all).into_iter().filter(|(code, _)| is_wanted(code.commit.as_deref()));
         for (index, (code, attempts)) in states.enumerate() {
