@@ -89,16 +89,16 @@ fn the_budget_and_stall_end_every_wait() {
 #[test]
 fn a_closed_pipe_ends_quietly() {
     let project = Sandbox::new(&[("test/a_test.rb", WALLET)]);
-    let mut child = project
-        .command(BINARY)
-        .args(["test", "-n", "2"])
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    drop(child.stdout.take());
-    let ran = Ran::from(child.wait_with_output().unwrap());
-    assert!(!ran.stderr.contains("error") && !ran.stderr.contains("panic"), "{ran:?}");
+    for (arguments, code) in
+        [("test -n 2", 2), ("history", 0), ("report", 0), ("completions bash", 0), ("export", 2)]
+    {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let ran =
+            Ran::from(project.command(BINARY).args(arguments.split(' ')).stdout(writer).output().unwrap());
+        assert!(!ran.stderr.contains("error") && !ran.stderr.contains("panic"), "{ran:?}");
+        ran.exits(code);
+    }
     assert_eq!(project.shell("ls .deflake/run").stdout, "");
     project.deflake(&["history"]).exits(0).prints("test_spends");
 }

@@ -79,7 +79,10 @@ const TROUBLE: u8 = 2;
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let result = match arguments.command.unwrap_or(Command::Run(arguments.run)) {
+    let command = arguments.command.unwrap_or(Command::Run(arguments.run));
+    // `| head` is no fault where the exit code carries no verdict.
+    let only_lists = matches!(command, Command::History(_) | Command::Report(_) | Command::Completions(_));
+    let result = match command {
         Command::Run(arguments) => run::run(arguments),
         Command::Env(arguments) => env::run(arguments),
         Command::Leaks(command) => leaks::run(command),
@@ -97,10 +100,11 @@ pub fn main() -> ExitCode {
         Command::Man(arguments) => manual::man(arguments),
     };
     let code = result.unwrap_or_else(|error| {
-        if !output::is_closed_pipe(&error) && !interrupt::happened() {
+        let is_closed_pipe = output::is_closed_pipe(&error);
+        if !is_closed_pipe && !interrupt::happened() {
             output::error(&error);
         }
-        TROUBLE
+        if is_closed_pipe && only_lists { CLEAN } else { TROUBLE }
     });
     interrupt::end_by_signal();
     ExitCode::from(code)
