@@ -71,3 +71,20 @@ fn a_failure_that_only_another_date_shows_is_data() {
         (Some("DATA"), Some(0))
     );
 }
+
+#[test]
+fn the_probe_for_a_report_leads_to_a_polluter_in_another_file() {
+    let report = "<testsuite name='rspec'><testcase name='B reads' file='spec/b_spec.rb' line='1'>\
+                  <failure message='no'/></testcase></testsuite>";
+    let project = Sandbox::new(&[
+        ("spec/a_spec.rb", "RSpec.describe('A') { it('writes') { ENV['MODE'] = 'on' } }\n"),
+        ("spec/b_spec.rb", "RSpec.describe('B') { it('reads') { expect(ENV['MODE']).to be_nil } }\n"),
+        ("report.xml", report),
+    ]);
+    let got = diagnose(&project, &["report.xml"]).entry("reads");
+    let mut commands =
+        got["probe"].as_str().unwrap().split('`').filter_map(|it| it.strip_prefix("deflake diagnose "));
+    let mut follow = || diagnose(&project, &commands.next().unwrap().split(' ').collect::<Vec<_>>());
+    assert_eq!(follow().says("add the suite's folder").json(), serde_json::json!([]));
+    assert_eq!(follow().entry("reads")["classification"], "TEST");
+}

@@ -114,6 +114,7 @@ fn of_records(project: &Project, reports: &[String], arguments: &Arguments) -> R
 
 fn of_tests(project: &Project, targets: Vec<Target>, arguments: &Arguments) -> Result<Vec<Diagnosis>> {
     let ruby = &arguments.ruby;
+    let has_folder = targets.iter().any(|target| project.root.join(&target.path).is_dir());
     let request = Request {
         targets,
         runs: ruby.runs.map(usize::from),
@@ -132,6 +133,9 @@ fn of_tests(project: &Project, targets: Vec<Target>, arguments: &Arguments) -> R
     let patches = fix::for_victims(project, &investigation, &request.settings, caller);
     drop(display);
     let mut cases = gather::from_investigation(&investigation, &code, &output::note);
+    if cases.is_empty() && !has_folder && !interrupt::happened() {
+        output::note("a test of another file may still break it: add the suite's folder to the command");
+    }
     cases.retain(|case| case.key.contains(arguments.test.as_deref().unwrap_or_default()));
     let history = History::read(project).inspect_err(tolerate).ok();
     let diagnoses = diagnose::diagnose(project, cases, history.as_ref(), &patches, &output::note)?;

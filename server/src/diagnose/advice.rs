@@ -8,6 +8,7 @@ use super::scene::Scene;
 use super::signals::{Signal, kinds};
 use super::{Class, Confidence};
 use crate::policy::codeowners::CodeOwners;
+use crate::project::{Project, layout};
 
 /// By CODEOWNERS where the file to change is known, else by role.
 pub fn owner(case: &Case, ruling: &Ruling, owners: &CodeOwners) -> String {
@@ -43,7 +44,7 @@ pub fn recommends_quarantine(case: &Case, ruling: &Ruling) -> bool {
 }
 
 /// A command, and how to read what it shows. None when there is no doubt left.
-pub fn probe(case: &Case, ruling: &Ruling, signals: &[Signal]) -> Option<String> {
+pub fn probe(project: &Project, case: &Case, ruling: &Ruling, signals: &[Signal]) -> Option<String> {
     if ruling.confidence == Confidence::High {
         return None;
     }
@@ -74,7 +75,13 @@ pub fn probe(case: &Case, ruling: &Ruling, signals: &[Signal]) -> Option<String>
         let replay = report.map(|report| {
             format!(", and `deflake run --order {}` for the order that failed", shell_words::quote(report))
         });
-        format!("Run `deflake diagnose {address} -n 50`{}.", replay.unwrap_or_default())
+        let folders = layout::suite_folders(project, case.local_file.as_ref().unwrap_or(&case.file));
+        let suite = shell_words::join(folders.iter().map(|it| if it == "" { "." } else { it.as_str() }));
+        format!(
+            "Run `deflake diagnose {address} -n 50`{}. If it never fails with its own file, run `deflake diagnose \
+             {address} {suite}` to try the other files before it.",
+            replay.unwrap_or_default()
+        )
     } else {
         format!(
             "Run {} alone 10 times and with its suite 10 times, on one commit and with retries off, and give all 20 \

@@ -91,7 +91,7 @@ fn judge(project: &Project, case: &Case, owners: &CodeOwners, patches: &[Patch])
             commit: case.code.commit.clone(),
         },
         evidence: signals.iter().map(evidence).collect(),
-        probe: advice::probe(case, &ruling, &signals),
+        probe: advice::probe(project, case, &ruling, &signals),
         fix,
         owner: advice::owner(case, &ruling, owners),
         harm: advice::harm(case, &ruling),

@@ -1,7 +1,7 @@
 //! Where a project keeps its tests: in `spec/` and `test/`, and anywhere beside the source.
 
 use anyhow::Result;
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::outline::Outline;
 use super::{Project, Target};
@@ -34,6 +34,22 @@ pub fn has_test_name(file: &Utf8Path) -> bool {
 pub fn in_test_folder(file: &Utf8Path) -> bool {
     let mut folders = file.parent().into_iter().flatten().take_while(|name| !SOURCE_FOLDERS.contains(name));
     folders.any(|name| TEST_FOLDERS.contains(&name))
+}
+
+/// The nearest folder that is named as those for tests are.
+pub fn test_folder(path: &Utf8Path) -> Option<&Utf8Path> {
+    path.ancestors()
+        .skip(1)
+        .find(|folder| folder.file_name().is_some_and(|name| TEST_FOLDERS.contains(&name)))
+}
+
+/// The file's own folder of tests and, in an engine or a pack, the application's as well.
+pub fn suite_folders(project: &Project, file: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let outermost = std::iter::successors(test_folder(file), |folder| test_folder(folder)).last();
+    let Some(own) = outermost else { return vec![Utf8PathBuf::new()] };
+    let main = Utf8Path::new(own.file_name().unwrap_or_default());
+    let main = Some(main).filter(|main| *main != own && project.root.join(main).is_dir());
+    [own].into_iter().chain(main).map(Utf8Path::to_owned).collect()
 }
 
 /// With no targets, everything is.

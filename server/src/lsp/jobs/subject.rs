@@ -1,15 +1,16 @@
 //! What a job is about, and the request that it becomes when its turn comes.
 
 use anyhow::{Context, Result, ensure};
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
 use crate::findings::{Anchor, Source};
 use crate::framework::framework_of;
 use crate::job::Request;
 use crate::lsp::commands;
 use crate::lsp::settings::Settings;
-use crate::lsp::workspace::{Workspace, path_of, test_folder};
+use crate::lsp::workspace::{Workspace, path_of};
 use crate::model::{Framework, Place};
+use crate::project::layout::suite_folders;
 use crate::project::outline::Kind;
 use crate::project::{Project, Target};
 
@@ -92,13 +93,4 @@ fn focus_lines(framework: Framework, source: &Source, line: u32) -> Vec<Option<u
     let lines: Vec<_> = inside.map(|test| Some(test.last_line)).collect();
     let is_whole_file = item.kind != Kind::Test && lines.len() == outline.tests().count();
     if lines.is_empty() || is_whole_file { vec![None] } else { lines }
-}
-
-/// The file's own folder of tests and, in an engine or a pack, the application's as well.
-fn suite_folders(project: &Project, file: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let outermost = std::iter::successors(test_folder(file), |folder| test_folder(folder)).last();
-    let Some(own) = outermost else { return vec![Utf8PathBuf::new()] };
-    let main = Utf8Path::new(own.file_name().unwrap_or_default());
-    let main = Some(main).filter(|main| *main != own && project.root.join(main).is_dir());
-    [own].into_iter().chain(main).map(Utf8Path::to_owned).collect()
 }

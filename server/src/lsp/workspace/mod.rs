@@ -15,7 +15,7 @@ pub use file::File;
 pub use knowledge::Knowledge;
 
 use crate::findings::{Finished, Source};
-use crate::project::layout::TEST_FOLDERS;
+use crate::project::layout::test_folder;
 use crate::sync::lock;
 use crate::{project, text};
 use stamp::Stamp;
@@ -183,13 +183,6 @@ pub fn path_of(uri: &Url) -> Option<Utf8PathBuf> {
 
 fn spelled_path(uri: &Url) -> Option<Utf8PathBuf> {
     Some(uri).filter(|uri| uri.scheme() == "file")?.to_file_path().ok()?.try_into().ok()
-}
-
-/// The nearest folder that is named as those for tests are.
-pub fn test_folder(path: &Utf8Path) -> Option<&Utf8Path> {
-    path.ancestors()
-        .skip(1)
-        .find(|folder| folder.file_name().is_some_and(|name| TEST_FOLDERS.contains(&name)))
 }
 
 /// Where someone would stand to run a file that is in no project and no workspace.
