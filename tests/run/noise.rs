@@ -214,3 +214,18 @@ fn the_hunt_fails_no_test_for_leaning_on_another_file() {
     project.write("test/b_test.rb", "LIMIT = 1");
     assert_eq!(run(&project, "test -n 1 --leaks warn").exits(0).entry("test_leans")["verdict"], "stable");
 }
+
+#[test]
+fn memos_that_any_test_may_set_first_are_cleared_in_one_trial() {
+    let project = rspec(
+        r#"autoload :Rates, "rates"
+           RSpec.describe "A" do
+             8.times { |n| it("labels #{n}") { Rates.label(n) } }
+           end"#,
+    );
+    project.write(
+        "lib/rates.rb",
+        "module Rates\n  def self.rate = @rate ||= 20\n  def self.label(n) = (@labels ||= {})[n] ||= n * rate\nend\n",
+    );
+    project.deflake(&["spec", "-n", "4"]).exits(0).prints("0 leaks; 4 runs and 1 experiment in");
+}

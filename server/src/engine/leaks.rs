@@ -89,26 +89,40 @@ impl Leaks {
         let mut has_room =
             |key: &Key| tests.contains(&key.0) || (tests.len() < TESTS_TRACED && tests.insert(key.0.clone()));
         keys.retain(&mut has_room);
+        // The first test sets the memos that it touches. If they are not traced there, each costs a trial of its own.
+        let mut states_of: HashMap<_, usize> = HashMap::new();
+        keys.iter().for_each(|key| *states_of.entry(key.0.clone()).or_default() += 1);
+        let mut widest_first = keys.clone();
+        widest_first.sort_by_key(|key| Reverse(states_of[&key.0]));
         lab.stage("tracing the lines that change state", 1);
-        self.trace_together(lab, &keys)?;
+        self.trace_together(lab, &widest_first)?;
         self.traced = true;
         let samples = self.samples();
         rest.retain(|key| samples.contains(&(key.2.as_str(), Judgement::Leak)) && has_room(key));
         self.trace_together(lab, &rest)?;
         keys.extend(rest);
-        let samples = self.samples();
-        let worth_another_look = |key: &Key| {
-            let sighting = &self.sightings[key];
-            let sampled = |judgement| samples.contains(&(key.2.as_str(), judgement));
-            let explained = (sampled(Judgement::Harmless) || sampled(Judgement::Upkeep))
-                && sighting.runs * 2 <= self.runs;
-            tests.len() > 1 && sighting.judgement == Judgement::Unseen && !explained
-        };
-        keys.retain(worth_another_look);
-        for key in keys.iter().take(TRACED_ALONE) {
-            self.trace_together(lab, std::slice::from_ref(key))?;
+        if tests.len() > 1 {
+            self.trace_alone(lab, &keys)?;
         }
         self.excuse_renewed(lab)
+    }
+
+    /// Another test may have hidden a change. One that came in few runs is let go once its state proves harmless.
+    fn trace_alone(&mut self, lab: &Lab, keys: &[Key]) -> Result<(), Stop> {
+        let mut waiting = keys.iter();
+        for _ in 0..TRACED_ALONE {
+            let samples = self.samples();
+            let worth_another_look = |key: &&Key| {
+                let sighting = &self.sightings[*key];
+                let sampled = |judgement| samples.contains(&(key.2.as_str(), judgement));
+                let explained = (sampled(Judgement::Harmless) || sampled(Judgement::Upkeep))
+                    && sighting.runs * 2 <= self.runs;
+                sighting.judgement == Judgement::Unseen && !explained
+            };
+            let Some(key) = waiting.find(worth_another_look) else { break };
+            self.trace_together(lab, std::slice::from_ref(key))?;
+        }
+        Ok(())
     }
 
     /// What the set-up of every test wipes out reaches no test. One leaker for each state and line runs twice in
