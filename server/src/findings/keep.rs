@@ -36,7 +36,7 @@ impl Findings {
         let Some(home) = home_file(project, targets, found) else { return };
         let mut files = Files { root: &project.root, started, read: HashMap::new() };
         let scope = scope_of(project, targets);
-        let mut new = Findings::default();
+        let mut new = Findings { verdicts: Vec::with_capacity(found.findings.len()), leaks: Vec::new() };
         // A job that was cut short shows its failures, and clears nothing.
         for finding in found.findings.iter().filter(|finding| found.complete || finding.runs.failures > 0) {
             if finding.test.is_some() || finding.verdict != Verdict::Stable {
@@ -48,6 +48,8 @@ impl Findings {
         }
         self.forget_replaced(&new, found, request.leaks != LeakPolicy::Off);
         self.forget_gone(&new, &files);
+        // The parsed files of a large suite take as much memory as its verdicts.
+        drop(files);
         self.verdicts.extend(new.verdicts);
         self.leaks.extend(new.leaks);
     }
@@ -161,7 +163,7 @@ impl Files<'_> {
             runs: finding.runs,
             isolated_runs: finding.isolated_runs,
             errors: errors.collect(),
-            cause,
+            cause: cause.map(Box::new),
         }
     }
 

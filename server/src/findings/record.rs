@@ -29,7 +29,8 @@ pub struct StoredVerdict {
     pub runs: Rate,
     pub isolated_runs: Option<Rate>,
     pub errors: Vec<StoredError>,
-    pub cause: Option<StoredCause>,
+    /// Boxed, as most of a large suite's verdicts have none.
+    pub cause: Option<Box<StoredCause>>,
 }
 
 /// What the investigation was asked about.
