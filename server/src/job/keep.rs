@@ -17,12 +17,11 @@ pub fn keep(
 ) {
     // With `--order`, deflake picks the tests, and picks them because they failed.
     let is_experiment = request.unrecorded || request.order.is_some();
-    let finished = findings::Finished { project, request, found, started };
-    let results = std::thread::scope(|scope| {
-        let recorded = scope
-            .spawn(|| if is_experiment { Ok(()) } else { history::record_investigation(project, found) });
-        [("findings", findings::keep(finished)), ("runs", recorded.join().unwrap_or(Ok(())))]
-    });
+    // In turn, so that the history's cache takes the memory that a large suite's findings have just freed.
+    let results = [
+        ("findings", findings::keep(findings::Finished { project, request, found, started })),
+        ("runs", if is_experiment { Ok(()) } else { history::record_investigation(project, found) }),
+    ];
     for (what, result) in results {
         if let Err(error) = result {
             listen(Event::Note(format!("these {what} were not saved: {error:#}")));
