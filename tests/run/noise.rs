@@ -1,6 +1,7 @@
 //! Changes of state that look like leaks and are none, each beside the real leak that is most like it.
 
 use super::*;
+use crate::support::BINARY;
 
 const PREFS: &str =
     "module Prefs; class << self; attr_accessor :unit, :tone, :size, :log, :spare; end; end\n";
@@ -228,4 +229,21 @@ fn memos_that_any_test_may_set_first_are_cleared_in_one_trial() {
         "module Rates\n  def self.rate = @rate ||= 20\n  def self.label(n) = (@labels ||= {})[n] ||= n * rate\nend\n",
     );
     project.deflake(&["spec", "-n", "4"]).exits(0).prints("0 leaks; 4 runs and 1 experiment in");
+}
+
+#[test]
+fn the_test_that_sets_most_memos_is_traced_first() {
+    let project = rspec(
+        r#"require "rates"
+           RSpec.describe "A" do
+             8.times { |n| it("prices #{n}") { Rates.rate + (n.even? ? Rates.tax : 0) } }
+           end"#,
+    );
+    project.write(
+        "lib/rates.rb",
+        "module Rates\n  def self.rate = @rate ||= 20\n  def self.tax = @tax ||= 3\nend\n",
+    );
+    // With these seeds, tracing in the order of the sightings takes five trials.
+    let output = project.command(BINARY).env("DEFLAKE_SEEDS", "3").args(["spec", "-n", "4"]).output();
+    Ran::from(output.unwrap()).exits(0).prints("0 leaks; 4 runs and 1 experiment in");
 }
