@@ -114,7 +114,7 @@ fn of_records(project: &Project, reports: &[String], arguments: &Arguments) -> R
 
 fn of_tests(project: &Project, targets: Vec<Target>, arguments: &Arguments) -> Result<Vec<Diagnosis>> {
     let ruby = &arguments.ruby;
-    let has_folder = targets.iter().any(|target| project.root.join(&target.path).is_dir());
+    let has_folder = targets.iter().any(|target| target.is_folder(project));
     let request = Request {
         targets,
         runs: ruby.runs.map(usize::from),

@@ -75,7 +75,7 @@ pub fn probe(project: &Project, case: &Case, ruling: &Ruling, signals: &[Signal]
         let replay = report.map(|report| {
             format!(", and `deflake run --order {}` for the order that failed", shell_words::quote(report))
         });
-        let folders = layout::suite_folders(project, case.local_file.as_ref().unwrap_or(&case.file));
+        let folders = layout::suite_folders(project, case.path());
         let suite = shell_words::join(folders.iter().map(|it| if it == "" { "." } else { it.as_str() }));
         format!(
             "Run `deflake diagnose {address} -n 50`{}. If it never fails with its own file, run `deflake diagnose \

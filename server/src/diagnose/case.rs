@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::trace::Trace;
 use crate::history::Code;
@@ -69,9 +69,14 @@ impl Case {
         self.name.rsplit_once(" [").filter(|_| self.is_playwright).map_or(&self.name, |(title, _)| title)
     }
 
+    /// The file as this checkout has it, or else as history does.
+    pub fn path(&self) -> &Utf8Path {
+        self.local_file.as_ref().unwrap_or(&self.file)
+    }
+
     /// `FILE:LINE`, as a runner takes it.
     pub fn address(&self) -> String {
-        let file = self.local_file.as_ref().unwrap_or(&self.file);
+        let file = self.path();
         self.line.map_or_else(|| file.to_string(), |line| format!("{file}:{line}"))
     }
 }

@@ -81,7 +81,7 @@ fn judge(project: &Project, case: &Case, owners: &CodeOwners, patches: &[Patch])
     };
     Diagnosis {
         key: test_key(&case.file, &case.name, 1),
-        file: case.local_file.clone().unwrap_or_else(|| case.file.clone()),
+        file: case.path().to_owned(),
         name: case.name.clone(),
         classification: ruling.class,
         confidence: ruling.confidence,

@@ -89,13 +89,8 @@ impl Leaks {
         let mut has_room =
             |key: &Key| tests.contains(&key.0) || (tests.len() < TESTS_TRACED && tests.insert(key.0.clone()));
         keys.retain(&mut has_room);
-        // The first test sets the memos that it touches. If they are not traced there, each costs a trial of its own.
-        let mut states_of: HashMap<_, usize> = HashMap::new();
-        keys.iter().for_each(|key| *states_of.entry(key.0.clone()).or_default() += 1);
-        let mut widest_first = keys.clone();
-        widest_first.sort_by_key(|key| Reverse(states_of[&key.0]));
         lab.stage("tracing the lines that change state", 1);
-        self.trace_together(lab, &widest_first)?;
+        self.trace_together(lab, &widest_first(&keys))?;
         self.traced = true;
         let samples = self.samples();
         rest.retain(|key| samples.contains(&(key.2.as_str(), Judgement::Leak)) && has_room(key));
@@ -329,6 +324,15 @@ fn keyed(outcome: &Outcome) -> impl Iterator<Item = (Key, &Change)> {
     of_tests
         .chain(of_hooks)
         .map(|(test, by_hook, change)| ((test.cloned(), by_hook, change.state.clone()), change))
+}
+
+/// The first test sets the memos that it touches. If they are not traced there, each costs a trial of its own.
+fn widest_first(keys: &[Key]) -> Vec<Key> {
+    let mut states_of: HashMap<_, usize> = HashMap::new();
+    keys.iter().for_each(|key| *states_of.entry(&key.0).or_default() += 1);
+    let mut sorted = keys.to_vec();
+    sorted.sort_by_key(|key| Reverse(states_of[&key.0]));
+    sorted
 }
 
 fn same_file(one: &Key, other: &Key) -> bool {

@@ -89,7 +89,7 @@ impl Findings {
 }
 
 fn scope_of(project: &Project, targets: &[Target]) -> Scope {
-    if targets.is_empty() || targets.iter().any(|target| project.root.join(&target.path).is_dir()) {
+    if targets.is_empty() || targets.iter().any(|target| target.is_folder(project)) {
         Scope::Folders
     } else if targets.iter().any(|target| target.line.is_some()) {
         Scope::Lines

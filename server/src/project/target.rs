@@ -32,6 +32,10 @@ impl Target {
         }
         Ok((project, targets))
     }
+
+    pub fn is_folder(&self, project: &Project) -> bool {
+        project.root.join(&self.path).is_dir()
+    }
 }
 
 fn split(directory: &Utf8Path, argument: &str) -> Result<Target> {

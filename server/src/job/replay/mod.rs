@@ -56,7 +56,7 @@ impl Replay {
         let clues: HashSet<_> = homeless.filter_map(Entry::clue).collect();
         if !clues.is_empty() {
             let folders: Vec<_> =
-                targets.iter().filter(|target| project.root.join(&target.path).is_dir()).cloned().collect();
+                targets.iter().filter(|target| target.is_folder(project)).cloned().collect();
             for file in
                 Part::all(project, &folders).unwrap_or_default().into_iter().flat_map(|part| part.files)
             {

@@ -32,7 +32,7 @@ impl File {
     /// What can be run from this file. Helpers and files of shared examples have nothing.
     pub fn runnable(&self) -> Vec<&Item> {
         let named_as_tests = layout::has_test_name(&self.path);
-        if !named_as_tests && crate::project::layout::test_folder(&self.path).is_none() {
+        if !named_as_tests && layout::test_folder(&self.path).is_none() {
             return Vec::new();
         }
         let outline = self.source.outline();
