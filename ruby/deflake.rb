@@ -15,7 +15,8 @@ module Deflake
       DeflakeEnvironment::OVERRIDDEN.each { |variable, inherited| Channel.emit(:overridden, variable:, inherited:) }
       ENV["DEFLAKE_OUTPUT"] = "#{folder}/events"
       $LOAD_PATH << __dir__
-      Loading.watch
+      load_parts
+      Loading.watch(project: !settings.records_only)
       Database.watch
       Worker.new(folder, settings.framework == "rspec" ? ForRSpec : ForMinitest).start
     end
@@ -25,10 +26,19 @@ module Deflake
       Database.leave
       Real.exit!(status)
     end
+
+    private
+
+    # All before the project, which may stub or replace what they use. Its helper may name `Leaks` in any run.
+    def load_parts
+      require_relative "deflake/for_#{settings.framework}"
+      return autoload(:Leaks, "#{__dir__}/deflake/leaks") if settings.records_only
+
+      %w[leaks boot/hazards code_cache locale_cache preloading made_files].each { require_relative "deflake/#{_1}" }
+    end
   end
 end
 
 require_relative "shims/test_environment"
-%w[real json messages channel mailbox project loading leaks boot/hazards code_cache locale_cache preloading facts
-   watchdog failure probing recorder replace database made_files trial worker for_minitest for_rspec
-   rails_prepare ci/queue ci/rails_workers ci/coverage ci/output].each { |part| require_relative "deflake/#{part}" }
+%w[real json messages channel mailbox project loading facts watchdog failure probing recorder replace database trial
+   worker rails_prepare ci/queue ci/rails_workers ci/coverage ci/output].each { require_relative "deflake/#{_1}" }

@@ -104,8 +104,7 @@ module Deflake
         stores.each { |store| redirect { _1.equal?(store) } }
         reasons = stores.filter_map(&:not_copied)
         Channel.emit(:not_copied, reason: reasons.first) if reasons.any?
-        # Only an investigation asks which test committed what.
-        Commits.watch if !plan.queue && stores.any?(&:copied?)
+        Commits.watch if !Deflake.settings.records_only && stores.any?(&:copied?)
         Fixtures.start(plan)
       end
 

@@ -19,7 +19,10 @@ module Deflake
       attr_reader :modules
       attr_writer :on_file, :on_module
 
-      def watch
+      # Without `project`, only for `when_defined`.
+      def watch(project: true)
+        return TracePoint.new(:end) { |point| announce(point.self) }.enable unless project
+
         TracePoint.new(:script_compiled) do |point|
           compiled(point.instruction_sequence, point.eval_script)
         end.enable
@@ -71,10 +74,15 @@ module Deflake
       end
 
       def closed(mod, path)
-        name = Real::NAME_OF.bind_call(mod) or return
-        @awaited.delete(name)&.each { |block| block.call(mod) }
-        file = Project.relative(path)
+        file = announce(mod) && Project.relative(path)
         adopt(mod, file) if file
+      end
+
+      # Returns its name, if it has one.
+      def announce(mod)
+        name = Real::NAME_OF.bind_call(mod)
+        @awaited.delete(name)&.each { |block| block.call(mod) }
+        name
       end
     end
   end

@@ -13,19 +13,16 @@ module Deflake
       def dismissed? = Real.exist?("#{@folder}/leave")
 
       # It stays there until it is taken.
-      def next_plan = Messages.read(Messages::Plan, await("plan"))
+      def next_plan = Messages.read(Messages::Plan, await("#{@folder}/plan"))
 
       def take_plan(plan = next_plan) = plan.tap { Real.delete("#{@folder}/plan") }
 
       def await_go
         Channel.emit(:waiting)
-        await("go")
+        await("#{@folder}/go")
       end
 
-      private
-
-      def await(name)
-        path = "#{@folder}/#{name}"
+      def await(path)
         since = Real.monotonic
         until Real.exist?(path)
           Deflake.quit(0) if dismissed? || !Real.exist?(lease)

@@ -6,7 +6,7 @@ module Deflake
   module Messages
     # What a process is told as it starts.
     Settings = Struct.new(:framework, :start, :env, :boot, :watchdog, :watch, :folders, :far_folders, :files,
-                          :names_may_vary, :databases, keyword_init: true)
+                          :names_may_vary, :databases, :records_only, keyword_init: true)
 
     # One trial.
     Plan = Struct.new(:seed, :order, :files, :tests, :sources, :folders, :named, :watch, :trace, :trace_reads,
@@ -47,7 +47,9 @@ module Deflake
       exited: %i[code signal]
     }.freeze
 
-    def self.read(type, path) = type.new(**Json.parse(Real.binread(path).force_encoding(Encoding::UTF_8)))
+    def self.read(type, path) = type.new(**parse(path))
+
+    def self.parse(path) = Json.parse(Real.binread(path).force_encoding(Encoding::UTF_8))
 
     def self.event(name, fields)
       undeclared = fields.keys - EVENTS.fetch(name)

@@ -3,10 +3,26 @@
 module Deflake
   # Turns what a framework does into events.
   class Recorder
+    # Stands for State::Watch in a process that only records results.
+    module Unwatched
+      NO_CHANGES = [].freeze
+
+      class << self
+        def group_started(_owner) = nil
+        def hooks_may_run = nil
+        def test_started(_test) = nil
+        def trace_test = nil
+        def test_finished = NO_CHANGES
+        def abandon = nil
+        def group_finished = [nil, NO_CHANGES]
+        def run_finished = NO_CHANGES
+      end
+    end
+
     attr_reader :tests_started
 
     def initialize(plan)
-      @state = State::Watch.new(plan)
+      @state = Deflake.settings.records_only ? Unwatched : State::Watch.new(plan)
       @groups = 0
       @tests_started = 0
       @probing = Probing.new(plan)

@@ -4,7 +4,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group, setsid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, setsid, waitid};
 
 /// Marks a worker's descendants, so that even one that leaves its session can be found. A test's children
 /// inherit it, so it is outside the `DEFLAKE_*` names, which tell a process that deflake's runtime is in it.
@@ -40,6 +40,13 @@ pub fn is_running(process: u32) -> bool {
         pid.is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH));
     let status = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
     exists && !status.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('Z'))
+}
+
+/// Returns once this child has ended, and leaves its status to be collected.
+pub fn await_end(child: u32) {
+    let Some(pid) = Pid::from_raw(child as i32) else { return };
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+    let _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(pid), options));
 }
 
 pub fn kill_group(leader: u32) {

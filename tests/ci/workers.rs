@@ -64,6 +64,32 @@ fn the_slowest_files_are_taken_first() {
 }
 
 #[test]
+fn twins_keep_their_names_whichever_worker_shuffles_them() {
+    let twins = "it('twin') { expect(1).to eq 1 }\nit('twin') { expect(1).to eq 2 }";
+    let project = specs(&[("a", twins), ("b", twins)]);
+    project.write(".rspec", "--order rand");
+    for seed in ["1", "2", "3", "4"] {
+        project.deflake(&["ci", "-j", "2", "--reruns", "0", "--seed", seed]).exits(1);
+    }
+    project.deflake(&["ci", "--reruns", "0"]).exits(1);
+
+    let known = history(&project).json();
+    let mut stories: Vec<_> = known.as_array().unwrap().iter().map(story).collect();
+    stories.sort();
+    assert_eq!(stories, ["FFFFF", "FFFFF", "PPPPP", "PPPPP"]);
+}
+
+#[test]
+fn a_helper_may_name_the_detectors_although_none_runs() {
+    for line in ["", "require 'deflake/leaks'"] {
+        let project = specs(&[("a", "it('runs') { }"), ("b", "it('runs') { }")]);
+        let helper = "Deflake::Leaks.detectors.reject! { _1.is_a?(Deflake::Leaks::Rows) }";
+        project.write("spec/helper.rb", format!("{line}\n{helper}"));
+        project.deflake(&["ci", "-j", "2"]).exits(0).prints("2 passed");
+    }
+}
+
+#[test]
 fn a_worker_that_dies_loses_no_test() {
     let dies =
         |name: &str| format!("it('dies') {{ Process.kill(:KILL, $$) }}\nit('follows') {{ note('{name}') }}");

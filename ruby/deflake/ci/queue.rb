@@ -8,7 +8,7 @@ module Deflake
       class << self
         # Yields the items of each file that this worker takes. Items of no file in the queue come last, as one.
         def each_share(items, file_of)
-          files = queue[:files]
+          files = Messages.parse(Mailbox.await(path_of("order")))
           positions = files.each_with_index.to_h
           shares = items.group_by { |item| positions.fetch(file_of.call(item), files.size) }
           (0..files.size).each { |position| yield shares.fetch(position, []) if take(position) }

@@ -70,6 +70,7 @@ module Deflake
 
         with_file(original) do |source|
           with_file(@copy) do |target|
+            target.execute("PRAGMA synchronous = OFF") # The copy need not outlast a power cut.
             backup = SQLite3::Backup.new(target, "main", source, "main")
             status = backup.step(-1)
             backup.finish

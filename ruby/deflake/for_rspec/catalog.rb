@@ -8,19 +8,28 @@ module Deflake
       Entry = Struct.new(:handle, :name, :twin, :source, :sole)
       ADDRESS = /0x\h{6,}/
 
-      # Made once the files are loaded, as running an example can change its description.
+      # Running an example can change its description, so all of a file's are named before the first of them runs.
+      # A worker of a queue leaves that until it takes the file.
       def take_stock
         @examples = RSpec.world.all_examples
         @twins = Hash.new(0)
         @entries = {}.compare_by_identity
-        @examples.group_by { |example| entry_of(example).source }.each_value do |examples|
+        @files_to_name = @examples.group_by { |example| file_of(example) }
+        name_file(@files_to_name.first.first) until Trial.current.plan.queue || @files_to_name.empty?
+      end
+
+      def name_file(file)
+        @files_to_name.delete(file)&.group_by { |example| entry_of(example).source }&.each_value do |examples|
           entry_of(examples.first).sole = examples.one? && Deflake.settings.names_may_vary
         end
       end
 
+      # Of an example or a group.
+      def file_of(item) = Project.shown(item.metadata[:rerun_file_path])
+
       def describe(example)
         entry = entry_of(example)
-        file = Project.shown(example.metadata[:rerun_file_path])
+        file = file_of(example)
         { handle: entry.handle, id: example.id, name: example.full_description, key_name: entry.name, twin: entry.twin,
           group: example.example_group.id, place: { file:, line: line_of(example) }, load_file: file,
           source: entry.source, sole: entry.sole || false,
@@ -53,7 +62,7 @@ module Deflake
 
       def entry_of(example)
         @entries[example] ||= begin
-          file = Project.shown(example.metadata[:rerun_file_path])
+          file = file_of(example)
           name = example.metadata[:description].to_s.empty? ? source_name(example) : example.full_description
           steady = "#{file}::#{Real.text(name).gsub(ADDRESS, "0x")}"
           handle = "#{steady} (#{@twins[steady] += 1})"

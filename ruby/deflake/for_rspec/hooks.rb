@@ -103,7 +103,9 @@ module Deflake
         def map(&)
           @taken = []
           results = []
-          Ci::Queue.each_share(self, ->(group) { Project.shown(group.metadata[:rerun_file_path]) }) do |groups|
+          catalog = ForRSpec.catalog
+          Ci::Queue.each_share(self, catalog.method(:file_of)) do |groups|
+            groups.each { |group| catalog.name_file(catalog.file_of(group)) }
             results.concat(groups.tap { @taken.concat(groups) }.map(&))
           end
           results

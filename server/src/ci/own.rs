@@ -99,7 +99,7 @@ impl Session<'_> {
             return Ok((vec![outcome], is_whole));
         }
         self.announce(stage);
-        let run = suite.run_shared(trial, &workers::slowest_first(self.project, &trial.files), workers)?;
+        let run = suite.run_shared(trial, &|| workers::slowest_first(self.project, &trial.files), workers)?;
         self.record(|recorder, origin| {
             run.outcomes.iter().try_for_each(|outcome| {
                 let worker = origin.worker.as_ref().map(|machine| format!("{machine}.{}", outcome.worker));

@@ -94,7 +94,7 @@ impl WorkTree {
         let mut digest = Sha256::new();
         for file in &self.changed {
             let path = self.top.join(file);
-            let contents = if path.is_dir() {
+            let contents = if path.join(".git").exists() {
                 // A submodule. Unlike `git diff`, this does not depend on the user's settings.
                 git::output(&path, &["diff-index", "--patch", "--binary", "HEAD"])
                     .ok()

@@ -9,7 +9,7 @@ use crate::model::*;
 use crate::project::config::Warm;
 use crate::project::ruby::Toolchain;
 use crate::project::{Project, Target};
-use crate::runner::{Limits, Live, Options, Pool, SharedRun, Transcript, WarmStart, Workers};
+use crate::runner::{Limits, Live, Options, Pool, QueueOrder, SharedRun, Transcript, WarmStart, Workers};
 
 /// The share of the targets that one framework runs.
 #[derive(Clone)]
@@ -155,8 +155,8 @@ impl<'a> Suite<'a> {
     }
 
     /// Like [`Suite::run`], with several workers that take the trial's files in the order of `queue`.
-    pub fn run_shared(&self, trial: &Trial, queue: &[Utf8PathBuf], workers: Workers) -> Result<SharedRun> {
-        Ok(self.pool.run_shared(trial, queue, workers)?)
+    pub fn run_shared(&self, trial: &Trial, order: QueueOrder, workers: Workers) -> Result<SharedRun> {
+        Ok(self.pool.run_shared(trial, order, workers)?)
     }
 
     /// From now on, outcomes also have the output of their failed tests.

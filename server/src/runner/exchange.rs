@@ -8,6 +8,9 @@ use super::wire::Message;
 use crate::model::{Cancel, Stop};
 use crate::platform;
 
+/// Each look takes a core from a worker.
+const UNHURRIED_PAUSE: Duration = Duration::from_millis(50);
+
 #[derive(Clone, Default)]
 pub struct Limits {
     /// For one process.
@@ -109,7 +112,8 @@ pub fn listen(
             (_, Some(timeout)) if started.elapsed() > timeout => return Ok(End::TimedOut(timeout)),
             _ if last_heard.elapsed() > limits.stall => return Ok(End::Stalled(limits.stall)),
             // Files are the one channel that crosses into any container, and they must be polled.
-            _ => std::thread::sleep(
+            _ if process.is_unhurried => process.pause(UNHURRIED_PAUSE),
+            _ => process.pause(
                 (started.elapsed() / 100).clamp(Duration::from_micros(400), Duration::from_millis(10)),
             ),
         }

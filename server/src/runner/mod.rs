@@ -32,6 +32,6 @@ mod wire;
 pub use boot::WarmStart;
 pub use exchange::Limits;
 pub use pool::{Live, Options, Pace, Pool};
-pub use queue::{SharedRun, Workers};
+pub use queue::{QueueOrder, SharedRun, Workers};
 pub use transcript::Transcript;
 pub use warm::WarmWorkers;

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -16,6 +16,7 @@ use super::output::without_marks;
 use super::wire::Message;
 use crate::framework::Launch;
 use crate::platform;
+use crate::sync::lock;
 
 /// A test may print without end. Only the end of its output is ever shown.
 const MOST_OUTPUT: u64 = 8 << 20;
@@ -34,7 +35,10 @@ pub struct Process {
     pub folder: Utf8PathBuf,
     /// It waits for word from us, and so can be asked to clean up.
     pub can_be_dismissed: bool,
+    /// Nothing but its end is waited for, so its messages may lie unread for a moment.
+    pub is_unhurried: bool,
     child: Child,
+    has_ended: Arc<(Mutex<bool>, Condvar)>,
     family: Option<Guarded>,
     /// Output goes to a file: a grandchild could keep a pipe open for ever.
     output: File,
@@ -68,10 +72,19 @@ impl Process {
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
         let child = platform::in_own_session(&mut command).spawn().with_context(cannot_run)?;
         let family = Some(Guarded::new(Ward::Family { leader: child.id(), marker: folder.to_string() }));
+        let has_ended = Arc::<(Mutex<bool>, Condvar)>::default();
+        let (id, signal) = (child.id(), has_ended.clone());
+        std::thread::spawn(move || {
+            platform::await_end(id);
+            *lock(&signal.0) = true;
+            signal.1.notify_all();
+        });
         Ok(Process {
             folder,
             can_be_dismissed: false,
+            is_unhurried: false,
             child,
+            has_ended,
             family,
             output,
             events,
@@ -85,6 +98,12 @@ impl Process {
             .child
             .try_wait()?
             .map(|status| Exit { code: status.code(), signal: platform::signal_of(status) }))
+    }
+
+    /// Sleeps for so long, or until the process ends.
+    pub fn pause(&self, longest: Duration) {
+        let (has_ended, changed) = &*self.has_ended;
+        drop(changed.wait_timeout_while(lock(has_ended), longest, |has_ended| !*has_ended));
     }
 
     /// The messages that have come since the last call.

@@ -9,7 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::pool::Pool;
 use super::slot::{CANNOT_WRITE, Slot};
-use super::wire::{DatabaseUse, Databases, Plan, Queue, Watching};
+use super::wire::{self, DatabaseUse, Databases, Plan, Queue, Watching};
 use crate::model::*;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,28 +30,26 @@ pub struct SharedRun {
 struct Team<'p, 'a> {
     pool: &'p Pool<'a>,
     trial: &'p Trial,
-    queue: &'p [Utf8PathBuf],
+    order: QueueOrder<'p>,
     /// Holds a file for each position of the queue that is taken.
     folder: Utf8PathBuf,
 }
 
+/// Gives the files in the order in which they are to be taken. It is asked while the workers boot.
+pub type QueueOrder<'a> = &'a (dyn Fn() -> Vec<Utf8PathBuf> + Sync);
+
 type Outcomes = Result<Vec<Outcome>, Stop>;
 
 impl Pool<'_> {
-    /// Each worker loads all files of the trial. `queue` has them in the order in which they are to be taken.
-    pub fn run_shared(
-        &self,
-        trial: &Trial,
-        queue: &[Utf8PathBuf],
-        workers: Workers,
-    ) -> Result<SharedRun, Stop> {
+    /// Each worker loads all files of the trial.
+    pub fn run_shared(&self, trial: &Trial, order: QueueOrder, workers: Workers) -> Result<SharedRun, Stop> {
         let folder = self.run_folder()?.for_process().context(CANNOT_WRITE)?;
-        let team = Team { pool: self, trial, queue, folder };
+        let team = Team { pool: self, trial, order, folder };
         self.prepare(&team.slot(0))?;
         let outcomes = team.run(workers)?;
         let has_run_a_test = outcomes.iter().any(|outcome| !outcome.results.is_empty());
         if !has_run_a_test && let Some(plain) = self.turn_to_bundler(&outcomes[0]) {
-            let again = self.run_shared(trial, queue, workers)?;
+            let again = self.run_shared(trial, order, workers)?;
             if again.outcomes.iter().any(|outcome| outcome.finished || !outcome.results.is_empty()) {
                 return Ok(again);
             }
@@ -64,7 +62,7 @@ impl Pool<'_> {
 
 impl Team<'_, '_> {
     fn run(&self, workers: Workers) -> Outcomes {
-        let known = if let Workers::Exactly(count) = workers { count.min(self.queue.len()) } else { 1 };
+        let known = if let Workers::Exactly(count) = workers { count.min(self.trial.files.len()) } else { 1 };
         // A `reset` command must not meet a database that another worker is copying.
         (0..known).try_for_each(|index| self.slot(index).reset(self.pool, self.trial))?;
         thread::scope(|scope| {
@@ -77,10 +75,11 @@ impl Team<'_, '_> {
                 self.work(index)
             };
             let others: Vec<_> = (1..count).map(|index| scope.spawn(move || work(index))).collect();
+            let queued = wire::send(&(self.order)(), &self.folder.join("order")).context(CANNOT_WRITE);
             let others: Vec<_> = others.into_iter().map(join).collect();
             let told = std::fs::write(self.folder.join("others_ended"), "").context(CANNOT_WRITE);
             let all: Result<Vec<_>, _> = std::iter::once(join(first)).chain(others).collect();
-            told?;
+            queued.and(told)?;
             Ok(all?.concat())
         })
     }
@@ -91,7 +90,7 @@ impl Team<'_, '_> {
             match self.pool.workers_asked_for.load(SeqCst) {
                 0 if first.is_finished() => return 1,
                 0 => thread::sleep(Duration::from_millis(5)),
-                count => return count.min(self.queue.len()),
+                count => return count.min(self.trial.files.len()),
             }
         }
     }
@@ -105,12 +104,7 @@ impl Team<'_, '_> {
             let folder = self.folder.strip_prefix(&self.pool.project.root).unwrap_or(&self.folder).to_owned();
             let has_copies = self.pool.project.config.copy_databases;
             let plan = Plan {
-                queue: Some(Queue {
-                    folder,
-                    files: self.queue.to_vec(),
-                    index,
-                    is_late: !outcomes.is_empty(),
-                }),
+                queue: Some(Queue { folder, index, is_late: !outcomes.is_empty() }),
                 databases: has_copies.then_some(Databases { r#use: DatabaseUse::Copies, folder: None }),
                 ..self.pool.plan_for(self.trial, Watching::Nothing)
             };
@@ -125,7 +119,7 @@ impl Team<'_, '_> {
 
     /// The position after the last file stands for the tests of no file.
     fn is_drained(&self) -> bool {
-        Utf8Path::exists(&self.folder.join(self.queue.len().to_string()))
+        Utf8Path::exists(&self.folder.join(self.trial.files.len().to_string()))
     }
 }
 

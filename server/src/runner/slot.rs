@@ -77,8 +77,9 @@ impl Slot {
         let launch = pool.launch();
         let mut env = launch.test_env(self.number);
         let databases = pool.databases_for(start, plan);
-        let settings =
-            Settings { start, env: env.clone(), boot: steps.to_vec(), databases, ..pool.settings() };
+        let records_only = plan.is_some_and(Plan::records_only);
+        let usual = pool.settings(records_only);
+        let settings = Settings { start, env: env.clone(), boot: steps.to_vec(), databases, ..usual };
         let run_folder = pool.run_folder()?;
         let prepare = || -> std::io::Result<Utf8PathBuf> {
             let folder = run_folder.for_process()?;
@@ -93,6 +94,7 @@ impl Slot {
         env.push(("DEFLAKE_OUTPUT".into(), folder.join("events").into()));
         env.extend(more_env);
         let mut process = Process::spawn(&launch, &words, &env, &run_folder, folder)?;
+        process.is_unhurried = records_only;
         process.can_be_dismissed =
             matches!(start, Start::Warm) || plan.is_some_and(|plan| matches!(plan.ask, Some(Ask::Wait)));
         Ok(process)

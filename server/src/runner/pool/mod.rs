@@ -338,8 +338,8 @@ impl<'a> Pool<'a> {
     }
 
     /// What every process of this pool is told as it starts.
-    pub(super) fn settings(&self) -> Settings {
-        let (launch, watch) = (self.launch(), self.options.leftovers);
+    pub(super) fn settings(&self, records_only: bool) -> Settings {
+        let (launch, watch) = (self.launch(), self.options.leftovers && !records_only);
         let watched = || self.watched.get_or_init(|| scratch::watched(&self.project.root)).clone();
         let scratch::Watched { folders, far_folders, files } = watch.then(watched).unwrap_or_default();
         let watchdog = !launch.own_command.is_empty();
@@ -351,6 +351,7 @@ impl<'a> Pool<'a> {
             folders,
             far_folders,
             files,
+            records_only,
             ..Settings::default()
         }
     }

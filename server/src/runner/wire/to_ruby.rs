@@ -34,6 +34,8 @@ pub struct Settings {
     /// See [`crate::runner::Options::names_may_vary`].
     pub names_may_vary: bool,
     pub databases: Databases,
+    /// See [`Plan::records_only`].
+    pub records_only: bool,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -144,10 +146,8 @@ pub struct Partner {
 /// One worker's part in a run of several.
 #[derive(Clone, Serialize)]
 pub struct Queue {
-    /// Shared by the workers.
+    /// Shared by the workers. Its file `order` lists the test files in the order in which they are to be taken.
     pub folder: Utf8PathBuf,
-    /// In the order in which they are to be taken.
-    pub files: Vec<Utf8PathBuf>,
     /// The worker's, from 0.
     pub index: usize,
     /// Its process takes the place of one that died.
@@ -191,6 +191,11 @@ pub enum Ask {
 }
 
 impl Plan {
+    /// It is the project's own run, and asks for nothing but results. Its process starts sooner.
+    pub fn records_only(&self) -> bool {
+        matches!((self.order, self.watch), (Ordering::Configured, Watching::Nothing))
+    }
+
     pub fn of(trial: &Trial, framework: Framework, watch: Watching) -> Plan {
         let conditions = &trial.conditions;
         let (order, tests) = match &trial.order {
