@@ -18,6 +18,7 @@ class DeflakeProbe
     include Directories
 
     QUERY = %r{\A(?:[\s(]|/\*.*?\*/|--[^\n]*)*+(?:SELECT|WITH|(?:UPDATE|DELETE)\b.*\bLIMIT)\b}imn
+    SPELLING = /\b[a-z_]\w*\.|\basc\b|\s+|(?<=\$)\d+/n
     SHUFFLES = 3
 
     private
@@ -30,7 +31,7 @@ class DeflakeProbe
     def test_started
       Sql::Statements.watch(self)
       @asked = {}
-      @sorted = []
+      @sorted = { tables: [], ordered: true, limited: true }
     end
 
     def variants
@@ -41,13 +42,17 @@ class DeflakeProbe
     end
 
     def sorted(sql, connection, binds)
-      selects = Select.open_in(sql, connection)
+      selects = connection.memo(sql) { Select.open_in(sql, connection) }
       return unless selects.any? && reach
 
       # Ids and offsets make a query another one. A time does not: it differs whenever the same query is asked again.
-      order = order_for(sql.gsub(Sql::Statements::LITERAL, "?"), Sql::Statements.values(sql, binds).grep(Integer))
-      SortKeys.new(sql, connection).add(selects, order)&.tap { note(selects) }
+      order = order_for(shape_of(sql), Sql::Statements.values(sql, binds).grep(Integer))
+      edited = connection.memo([sql, order.key]) { SortKeys.new(sql, connection).add(selects, order) }
+      edited&.dup&.tap { note(selects) }
     end
+
+    # A database plans a query in the same way however its names are spelled.
+    def shape_of(sql) = sql.gsub(Sql::Statements::LITERAL, "?").delete('"`').downcase.gsub(SPELLING, "")
 
     # The same question gets the same answer. Under a shuffle, the next one of its shape gets the reverse, so that
     # two lists that a test compares are sure to differ.
@@ -60,9 +65,10 @@ class DeflakeProbe
     end
 
     def note(selects)
-      @sorted.concat(selects)
-      tables = @sorted.filter_map { |select| select.tables.first }.map { Sql.unquoted(_1.name) }
-      fact(tables: tables.uniq, ordered: @sorted.all?(&:ordered?), limited: @sorted.all?(&:limited?))
+      tables = selects.filter_map { |select| select.tables.first }.map { Sql.unquoted(_1.name) }
+      @sorted = { tables: @sorted[:tables] | tables, ordered: @sorted[:ordered] && selects.all?(&:ordered?),
+                  limited: @sorted[:limited] && selects.all?(&:limited?) }
+      fact(**@sorted)
     end
   end
 end

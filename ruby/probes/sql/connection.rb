@@ -32,7 +32,11 @@ class DeflakeProbe
       def initialize(driver)
         @driver = driver
         @tables = {}
+        @memos = {}
       end
+
+      # Keeps what the block works out for as long as the tables stay the same.
+      def memo(key) = @memos.fetch(key) { @memos[key] = yield }
 
       # Nil for anything but the project's own tables and views.
       def table(name) = @tables.fetch(name) { @tables[name] = attempt { describe(text(name)) } }

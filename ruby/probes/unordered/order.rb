@@ -12,6 +12,8 @@ class DeflakeProbe
         @salt = salt
       end
 
+      def key = [@descending, @salt]
+
       def arrange(names)
         sorted = names.sort_by(&:b)
         sorted = sorted.sort_by.with_index(1) { |_, rank| ((rank * draw(0)) + draw(1)) % PRIME } if @salt

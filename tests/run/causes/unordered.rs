@@ -84,11 +84,12 @@ fn a_job_finds_the_query_or_listing_and_says_what_to_change() {
 
              def test_folders = assert_equal(Dir.children("port"), Dir.children("starboard"))
              def test_total = assert_equal(%w[skiff yawl], Boat.order(:feet, :name).limit(2).pluck(:name))
+             def test_spelling = assert_equal(Boat.order(:feet).first, Boat.order("feet").first)
            end"#,
     );
     project.shell("mkdir port starboard && touch port/a port/b starboard/a starboard/b").exits(0);
     let ran = run(&project, "test -n 1 --probe unordered").exits(1);
     assert_forced(&project, &ran.entry("tie"), "unordered", 8, "rows of boats that tie");
-    assert_eq!(ran.entry("total")["verdict"], "stable");
+    assert_eq!([&ran.entry("total")["verdict"], &ran.entry("spelling")["verdict"]], ["stable"; 2]);
     assert_forced(&project, &ran.entry("folders"), "unordered", 13, "Sort the listing");
 }
