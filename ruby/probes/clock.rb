@@ -19,21 +19,23 @@ class DeflakeProbe
     LAST_INSTANT = Rational(4, 10**7)
     # So many reads at one site are a loop that waits for time to pass.
     POLLING = 100
-    TEST_SIDE = %r{(?:\A|/)(?:test|spec)s?/|_(?:test|spec)\.rb:}
 
     # The time for a read at this site, in seconds.
     def read(site)
       forced = site && reach(site)
-      return turning(site, forced) if @turn
+      count = site && @counts ? count_read(site) : 0
+      return turning(count, forced) if @turn
 
-      note_read_after_turn(site) if @turned && site
       @reads << site if site && listing? && in_test?
       forced || everywhere? || @turned ? real + @offset : real
     end
 
     private
 
-    def test_finished = @turn = @turned = nil
+    # Finding the site is most of the cost of a read.
+    def site_matters? = listing? || @turn || tells_steps? || !(everywhere? || @turned)
+
+    def test_finished = @turn = @turned = @counts = nil
     def outside_tests? = true
 
     def install
@@ -77,12 +79,14 @@ class DeflakeProbe
     def turns
       reads = @reads.tally.flat_map { |site, count| [[site, 1], [site, [count, POLLING].min]] }.uniq.last(MOST_TURNS)
       midnights = [nil, application_zone].uniq { Moments.next_midnight(real, _1) }
-      [["a second", nil], *midnights.map { ["a day", _1&.identifier] }].flat_map do |unit, zone|
-        reads.map do |site, read|
-          turn = { name: "#{unit} turns", read:, zone: }.compact
-          { **turn, sites: [site], control: { **turn, early: true } }
-        end
+      midnights.product(reads).map do |zone, (site, read)|
+        day = turn(site, name: "a day turns", read:, zone: zone&.identifier)
+        zone ? day : day.merge(includes: turn(site, name: "a second turns", read:))
       end
+    end
+
+    def turn(site, **values)
+      { **values.compact, sites: [site], slides: true, control: { **values.compact, early: true } }
     end
 
     def await_turn
@@ -92,28 +96,24 @@ class DeflakeProbe
       @turn += variant[:name] == "a day turns" ? LEAD - 3600 : LEAD if variant[:early]
       @since = real
       @counts = Hash.new(0)
+      step(nil, read: 0)
+      turn_now if variant[:read].zero?
     end
 
-    def turning(site, forced)
-      count = site ? @counts[site] += 1 : 0
+    def count_read(site) = (@counts[site] += 1).tap { |read| step(site, read:) }
+
+    def turning(count, forced)
       slow = @turn - LEAD + ((real - @since) / SLOWDOWN)
       return slow unless (forced && count >= variant[:read]) || count > POLLING || slow >= @turn - LAST_INSTANT
 
-      last = @turn - LAST_INSTANT
-      @offset = @turn - real
-      @turn = nil
-      @turned = site || true
-      last
+      (@turn - LAST_INSTANT).tap { turn_now }
     end
 
-    # If only one of the two reads is the test's own, that is the line to change.
-    def note_read_after_turn(site)
-      before = @turned
-      return unless String === before
-
+    def turn_now
+      @offset = @turn - real
+      @turn = nil
       @turned = true
-      fact(before:, after: site)
-      fact(site:) if site.match?(TEST_SIDE) && !before.match?(TEST_SIDE)
+      happened
     end
   end
 end

@@ -9,7 +9,6 @@ class DeflakeProbe
     COLLECT = GC.method(:start)
     ID_OF = BasicObject.instance_method(:__id__)
     CLASS_OF = Kernel.instance_method(:class)
-    TEST_SIDE = %r{(?:\A|/)(?:tests?|specs?)/|_(?:test|spec)\.rb:|(?:\A|/)test_[^/]*\.rb:}
     FILE_SYSTEM = [File, FileTest, Dir, IO].map(&:singleton_class).freeze
     LOOKS = %i[
       open read binread readlines foreach sysopen copy_stream popen stat lstat exist? file? directory? size size? zero?
@@ -102,7 +101,7 @@ class DeflakeProbe
 
     def at_line(point)
       site = site_at(point.path, point.lineno)
-      collect(site) if site&.match?(TEST_SIDE)
+      collect(site) if Sites.test_side?(site)
     end
 
     def at_call(point)

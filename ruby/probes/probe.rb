@@ -111,6 +111,18 @@ class DeflakeProbe
 
   private
 
+  # A variant that `slides` could happen after this site, given these values. The start of the test has no site.
+  def step(site, **values)
+    return unless tells_steps?
+
+    (@report[:steps] ||= []) << { site: site && Sites.place(site), is_test_side: Sites.test_side?(site), values: }
+  end
+
+  # It has, after the latest step.
+  def happened = (@report[:step] = @report[:steps].size - 1 if tells_steps?)
+
+  def tells_steps? = variant&.[](:tells_steps)
+
   # A generator for the listing's own choices, which follows the trial's seed.
   attr_reader :random
 
@@ -145,6 +157,7 @@ class DeflakeProbe
   end
 
   def for_the_wire(variant)
+    variant = variant.merge(includes: for_the_wire(variant[:includes])) if variant[:includes]
     variant[:sites] ? variant.merge(sites: variant[:sites].map { Sites.place(_1) }) : variant
   end
 end

@@ -64,6 +64,7 @@ class DeflakeProbe
       # Ruby's own times have nanoseconds and no more.
       def seconds
         return real if DeflakeProbe.quiet?
+        return read(nil).floor(9) unless site_matters?
 
         frames = outside_frames
         # What a gem reads as it loads is not the act of the line that requires it.

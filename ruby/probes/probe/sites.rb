@@ -8,6 +8,7 @@ class DeflakeProbe
     EXPAND = File.method(:expand_path)
     ROOT = "#{(defined?(Deflake::Project) ? Deflake::Project::ROOT : Dir.pwd).chomp("/")}/".b.freeze
     FOREIGN = %r{\A(?:\.deflake|\.bundle|node_modules|vendor/(?:bundle|cache))/|/\d+\.\d+\.\d+/(?:bundler/)?gems/}n
+    TEST_SIDE = %r{(?:\A|/)(?:tests?|specs?)/|_(?:test|spec)\.rb:|(?:\A|/)test_[^/]*\.rb:}
     # In a printed command's file, all parts of a probe have this one path.
     OWN = __FILE__.b.delete_suffix("probe/sites.rb").freeze
 
@@ -28,6 +29,8 @@ class DeflakeProbe
       def file(path) = @files.fetch(path) { @files[path] = path && within_root(path.b) }
 
       def own?(path) = path.to_s.b.start_with?(OWN)
+
+      def test_side?(site) = TEST_SIDE.match?(site)
 
       def place(site)
         file, _, line = site.rpartition(":")

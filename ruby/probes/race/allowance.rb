@@ -8,7 +8,6 @@ class DeflakeProbe
     MOST_OVERSLEEP = 2.0
     SLEEP = Kernel.method(:sleep)
     CLOCK = Process.method(:clock_gettime)
-    TEST_SIDE = %r{(?:\A|/)(?:tests?|specs?)/|_(?:test|spec)\.rb:|(?:\A|/)test_[^/]*\.rb:}
 
     def self.now = CLOCK.call(Process::CLOCK_MONOTONIC)
 
@@ -68,7 +67,7 @@ class DeflakeProbe
     def fall_asleep(site)
       count_time
       @asleep_since = @counted
-      return unless site&.match?(TEST_SIDE)
+      return unless Sites.test_side?(site)
       return @bare = site if (@slept[site] += 1) == 1
 
       owed = @excused.delete(site) or return

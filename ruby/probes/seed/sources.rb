@@ -8,6 +8,8 @@ class DeflakeProbe
       UNCHOSEN = 1 << 64
       # What these draw reaches no test, or must differ between processes.
       BYSTANDERS = %r{/(?:tmpdir|tempfile|resolv|minitest|notifications/\w+|net/http)\.rb\z|
+                      /(?:(?:lib|mail)/mail|middleware/request_id)\.rb\z|
+                      /active_job/(?:core|queue_adapters/async_adapter)\.rb\z|
                       /(?:rspec/core|minitest|selenium|lib/capybara|lib/puma)/}x
       TOKENS = %i[hex alphanumeric base64 urlsafe_base64 uuid base58 base36 bytes random_bytes].freeze
       REPLAYS = [[Kernel, :srand], [Kernel.singleton_class, :srand], [Random.singleton_class, :srand],

@@ -58,9 +58,15 @@ pub struct Variant {
     /// It could happen only at all sites at once. Fewer are forced only to learn which line matters.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub whole: bool,
+    /// It happens once, after one of the test's [`Step`]s.
+    #[serde(skip_serializing)]
+    pub slides: bool,
     /// Has the side effects of this variant, and lacks its point. A test that fails under it is not blamed.
     #[serde(skip_serializing)]
     pub control: Option<Box<Variant>>,
+    /// A likelier variant, all of whose effects this one has. It is tried only on a test that fails under this one.
+    #[serde(skip_serializing)]
+    pub includes: Option<Box<Variant>>,
     #[serde(skip_serializing)]
     pub tried_on: TriedOn,
     /// What another test must use too, to be run beside this one.
@@ -136,6 +142,21 @@ pub struct Probed {
     pub facts: Values,
     /// The line to show, if that is not the last site.
     pub site: Option<Place>,
+    /// Only if the variant has `tells_steps`.
+    pub steps: Vec<Step>,
+    /// The position of the one after which it happened.
+    pub step: Option<usize>,
+}
+
+/// A point of a test after which a variant that slides could happen.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Step {
+    /// None for the start of the test.
+    pub site: Option<Place>,
+    #[serde(default)]
+    pub is_test_side: bool,
+    /// What the variant needs, beside the site, to happen there.
+    pub values: Values,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -116,6 +116,15 @@ fn clock(facts: &Facts) -> Sentence {
             (_, after) if after.is_empty() => {
                 format!("when {site} reads the clock in the last instant before {unit} turns")
             }
+            (before, after) if before.is_empty() => {
+                format!("when {unit} turns just before {after} reads the clock")
+            }
+            (before, after) if before == after => {
+                format!("when {unit} turns between two reads of the clock at {after}")
+            }
+            (before, after) if facts.holds("apart") => {
+                format!("when {unit} turns after {before} reads the clock, and before {after} does")
+            }
             (before, after) => format!(
                 "when {before} reads the clock in the last instant before {unit} turns, and {after} reads it next"
             ),

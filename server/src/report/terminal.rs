@@ -53,8 +53,10 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn finding(&mut self, finding: &Finding) {
+        let is_provoked = finding.runs.failures == 0 && finding.cause.iter().any(|it| it.command.is_some());
+        let but = if is_provoked { ", but fails on demand" } else { "" };
         self.line(format_args!(
-            "{RED}✗{RED:#} {BOLD}{}{BOLD:#}: {}",
+            "{RED}✗{RED:#} {BOLD}{}{BOLD:#}: {}{but}",
             inert(finding.name()),
             failed(finding.runs)
         ));

@@ -29,6 +29,45 @@ fn the_clock_probe_finds_the_read_that_matters() {
     assert_forced(&project, &ran.entry("rounds"), "clock", 6, "before a second turns");
     assert_forced(&project, &ran.entry("renews"), "clock", 12, "on 31 January");
     assert_eq!(ran.entry("rounds")["cause"]["observed"], false);
+    let text = project.deflake(&["test/a_test.rb:4", "-n", "1", "--probe", "clock"]).exits(1);
+    text.prints("A#test_rounds: failed 0 of 1 run (0%), but fails on demand");
+}
+
+#[test]
+fn a_turn_is_blamed_on_the_two_reads_that_matter_and_on_none_between() {
+    let others = "Time.now\n".repeat(12);
+    let test = format!(
+        r#"require "minitest/autorun"
+           require_relative "../lib/diary"
+           class A < Minitest::Test
+             def test_far_apart
+               Time.now
+               day = Date.today
+               {others}
+               assert_equal day, Diary.today
+               Time.now
+             end
+           end"#
+    );
+    let diary = "require 'date'\nmodule Diary\n  def self.today = Date.today\n  OPENED = today\nend";
+    let early = r#"require "minitest/autorun"
+                   require_relative "../lib/diary"
+                   class B < Minitest::Test
+                     def test_since_loading
+                       Time.now
+                       assert_equal Diary::OPENED, Date.today
+                     end
+                     def test_in_a_loop = assert_equal(1, Array.new(3) { Diary.today }.uniq.size)
+                   end"#;
+    let project =
+        Sandbox::new(&[("test/a_test.rb", &test), ("test/b_test.rb", early), ("lib/diary.rb", diary)]);
+    let ran = run(&project, "test -n 1 --probe clock").exits(1);
+    let apart = "a day turns after test/a_test.rb:6 reads the clock, and before lib/diary.rb:3 does";
+    assert_forced(&project, &ran.entry("far_apart"), "clock", 6, apart);
+    let after = "a day turns just before test/b_test.rb:6 reads the clock";
+    assert_forced(&project, &ran.entry("since_loading"), "clock", 6, after);
+    let same = "a day turns between two reads of the clock at lib/diary.rb:3";
+    assert_forced(&project, &ran.entry("in_a_loop"), "clock", 3, same);
 }
 
 #[test]
@@ -121,6 +160,32 @@ fn the_seed_probe_forces_nothing_that_chance_would_not_do() {
            end"#,
     );
     run(&project, "test -n 1 --probe seed --leaks off").exits(0);
+}
+
+#[test]
+fn the_ids_of_mails_and_jobs_cost_no_trials() {
+    let project = minitest(
+        r#"require "active_job"
+           require "mail"
+           ActiveJob::Base.queue_adapter = :inline
+           class Send < ActiveJob::Base
+             def perform(draws) = Mail.new(to: "a@example.com", body: draws ? rand(9).to_s : "").encoded
+           end
+           class A < Minitest::Test
+             def test_sends = assert(Send.perform_later(false))
+             def test_draws = assert(Send.perform_later(true))
+           end"#,
+    );
+    let log = run(&project, "test -n 1 --leaks off --probe seed -v").exits(0).stderr;
+    let trials: Vec<_> = log.lines().filter(|line| line.contains("forcing seed")).collect();
+    assert!(!trials.is_empty() && trials.iter().all(|trial| trial.contains("A#test_draws")), "{log}");
+}
+
+#[test]
+fn a_second_is_turned_only_in_a_test_that_fails_at_midnight() {
+    let project = minitest("class A < Minitest::Test; def test_reads = assert(Time.now); end");
+    let log = run(&project, "test -n 1 --probe clock -v").exits(0).stderr;
+    assert!(log.contains("(a day turns)") && !log.contains("(a second turns)"), "{log}");
 }
 
 #[test]

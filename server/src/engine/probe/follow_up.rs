@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::rounds::Candidate;
 use super::seen;
+use super::slide::Stretch;
 use crate::engine::contrast::{ROUNDS, Rates, contrast_rates};
 use crate::engine::investigator::{self, Investigator};
 use crate::engine::question::{Answer, Question};
@@ -39,9 +40,9 @@ pub enum Dismissed {
 type Proof = Result<Result<Box<Cause>, Dismissed>, Stop>;
 
 impl FollowUp<'_> {
-    /// The candidate at `position` gave a yes.
-    pub fn of(&self, position: usize, candidates: &[Candidate]) -> Proof {
-        let (candidate, experiments) = (&candidates[position], self.investigator.experiments);
+    /// The candidate gave a yes. `candidates` are all that the test has.
+    pub fn of(&self, candidate: &Candidate, candidates: &[Candidate]) -> Proof {
+        let experiments = self.investigator.experiments;
         let stage = Stage::Probing(candidate.forcing.probe, Some(self.test().clone()));
         experiments.stage(stage, 3 + (candidate.sites.len() + 1).ilog2() as usize);
         let again = if self.is_flaky() { self.needs() } else { Needs::OneOf(2) };
@@ -58,6 +59,9 @@ impl FollowUp<'_> {
                 return Ok(Err(Dismissed::Failure));
             }
         }
+        if candidate.forcing.variant.slides {
+            return self.prove_stretch(candidate, candidates);
+        }
         let sites = self.shrink(candidate, self.needs())?;
         let found = self.prove_at(&sites, candidate, candidates)?;
         // A failure by chance may have led the search astray.
@@ -72,6 +76,19 @@ impl FollowUp<'_> {
             }
         }
         Ok(found)
+    }
+
+    fn prove_stretch(&self, candidate: &Candidate, candidates: &[Candidate]) -> Proof {
+        let Some(stretch) = Stretch::find(self, candidate)? else { return Ok(Err(Dismissed::Variant)) };
+        let mut found = self.prove_at(&stretch.candidate.sites, &stretch.candidate, candidates)?;
+        if let Ok(Reason::Forced(forced)) = found.as_mut().map(|cause| &mut cause.reason) {
+            stretch.name_ends(forced);
+        }
+        Ok(found)
+    }
+
+    pub fn holds(&self, forcing: &Forcing) -> Result<bool, Stop> {
+        self.search(&|_| self.trial(Some(forcing)), self.needs()).holds(&[])
     }
 
     fn shrink(&self, candidate: &Candidate, needs: Needs) -> Result<Vec<Place>, Stop> {

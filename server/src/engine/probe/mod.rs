@@ -7,7 +7,9 @@ mod never_passing;
 mod partners;
 mod rounds;
 mod seen;
+mod slide;
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use follow_up::FollowUp;
@@ -150,22 +152,48 @@ fn force(
             rounds.extend((!outcome.finished && !reached.is_empty()).then_some(missed));
             for (test, position) in reached {
                 let (subject, finding) = (&mut subjects[&test], &mut findings[&Some(test.clone())]);
-                let Some(signature) = new_failure(subject, &outcome) else { continue };
-                let question = Question::FailsAs { test, signature: signature.clone(), known: Vec::new() };
-                let follow_up = FollowUp { investigator, question, natural: subject.natural, stall };
-                match follow_up.of(position, &subject.candidates)? {
-                    Ok(cause) => {
-                        subject.settled.push(signature);
-                        subject.is_done = true;
-                        record(investigator, finding, *cause);
-                    }
-                    Err(follow_up::Dismissed::Variant) => {}
-                    Err(follow_up::Dismissed::Probe) => subject.is_done = true,
-                    Err(follow_up::Dismissed::Failure) => subject.settled.push(signature),
+                if new_failure(subject, &outcome).is_some() {
+                    explain(investigator, subject, position, &outcome, stall, finding)?;
                 }
             }
         }
     }
+}
+
+/// The subject has failed under its candidate at `position`. A likelier variant that this includes goes first.
+fn explain(
+    investigator: &Investigator,
+    subject: &mut Subject,
+    position: usize,
+    outcome: &Outcome,
+    stall: Duration,
+    finding: &mut Finding,
+) -> Result<(), Stop> {
+    let (test, natural) = (subject.test.clone(), subject.natural);
+    let follow_up = |question| FollowUp { investigator, question, natural, stall };
+    let candidate = &subject.candidates[position];
+    let mut tries = Vec::new();
+    if let Some(included) = candidate.includes.as_deref() {
+        let alone = follow_up(Question::Fails(test.clone())).trial(Some(&included.forcing));
+        tries.push((included, Cow::Owned(investigator.experiments.run_all(&[alone])?.remove(0))));
+    }
+    tries.push((candidate, Cow::Borrowed(outcome)));
+    for (candidate, outcome) in tries {
+        let Some(signature) = new_failure(subject, &outcome) else { continue };
+        let question =
+            Question::FailsAs { test: test.clone(), signature: signature.clone(), known: Vec::new() };
+        match follow_up(question).of(candidate, &subject.candidates)? {
+            Ok(cause) => {
+                subject.settled.push(signature);
+                subject.is_done = true;
+                record(investigator, finding, *cause);
+            }
+            Err(follow_up::Dismissed::Variant) => {}
+            Err(follow_up::Dismissed::Probe) => subject.is_done = true,
+            Err(follow_up::Dismissed::Failure) => subject.settled.push(signature),
+        }
+    }
+    Ok(())
 }
 
 fn new_failure(subject: &Subject, outcome: &Outcome) -> Option<Signature> {

@@ -73,12 +73,12 @@ fn cure(investigator: &Investigator, test: &TestRef, never_passed: &mut bool) ->
     candidates.iter_mut().for_each(|candidate| candidate.control = None);
     let (question, stall) = (Question::Passes(test.clone()), LEAST_STALL + outcome.duration * 10);
     let follow_up = FollowUp { investigator, question, natural: Rate::default(), stall };
-    for (position, candidate) in candidates.iter().enumerate() {
+    for candidate in &candidates {
         let experiments = investigator.experiments;
         experiments.continue_stage(Stage::Probing(candidate.forcing.probe, Some(test.clone())), 1);
         if experiments.ask(&follow_up.question, &follow_up.trial(Some(&candidate.forcing)))? == Answer::Yes {
             *never_passed = false;
-            if let Ok(cause) = follow_up.of(position, &candidates)? {
+            if let Ok(cause) = follow_up.of(candidate, &candidates)? {
                 return Ok(Some(*cause));
             }
         }

@@ -15,6 +15,19 @@ pub struct Candidate {
     pub sites: Vec<Place>,
     pub control: Option<Variant>,
     pub tried_on: TriedOn,
+    /// See [`Variant::includes`].
+    pub includes: Option<Box<Candidate>>,
+}
+
+impl Candidate {
+    fn new(listing: &Listing, mut variant: Variant, partner: Option<TestRef>) -> Candidate {
+        let sites = variant.sites.take().unwrap_or_else(|| listing.sites.clone());
+        let (control, tried_on) = (variant.control.take().map(|it| *it), variant.tried_on);
+        let includes = variant.includes.take().map(|it| Box::new(Candidate::new(listing, *it, None)));
+        let at = (!variant.whole).then(|| sites.clone());
+        let forcing = Forcing { probe: listing.probe, variant, sites: at, partner };
+        Candidate { forcing, sites, control, tried_on, includes }
+    }
 }
 
 /// Each test of one trial, with the position of its candidate.
@@ -26,13 +39,8 @@ pub fn candidates(investigator: &Investigator, result: &TestResult, outcome: &Ou
         let alone = listing.variants.iter().filter(|variant| variant.shares.is_none());
         let paired = partners::pairings(investigator, &result.test, &listing.variants, outcome);
         let paired = paired.into_iter().map(|(variant, partner)| (variant, Some(partner)));
-        for (mut variant, partner) in alone.map(|variant| (variant.clone(), None)).chain(paired) {
-            let sites = variant.sites.take().unwrap_or_else(|| listing.sites.clone());
-            let (control, tried_on) = (variant.control.take().map(|it| *it), variant.tried_on);
-            let at = (!variant.whole).then(|| sites.clone());
-            let forcing = Forcing { probe: listing.probe, variant, sites: at, partner };
-            candidates.push(Candidate { forcing, sites, control, tried_on });
-        }
+        let variants = alone.map(|variant| (variant.clone(), None)).chain(paired);
+        candidates.extend(variants.map(|(variant, partner)| Candidate::new(listing, variant, partner)));
     }
     candidates
 }
