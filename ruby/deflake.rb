@@ -15,6 +15,7 @@ module Deflake
       DeflakeEnvironment::OVERRIDDEN.each { |variable, inherited| Channel.emit(:overridden, variable:, inherited:) }
       ENV["DEFLAKE_OUTPUT"] = "#{folder}/events"
       $LOAD_PATH << __dir__
+      hurry if settings.records_only
       load_parts
       Loading.watch(project: !settings.records_only)
       Database.watch
@@ -29,6 +30,12 @@ module Deflake
 
     private
 
+    def hurry
+      Ci::HeadStart.take
+      # A container's mount may hold writes back until the file is closed.
+      Channel.keep_open unless settings.watchdog
+    end
+
     # All before the project, which may stub or replace what they use. Its helper may name `Leaks` in any run.
     def load_parts
       require_relative "deflake/for_#{settings.framework}"
@@ -41,4 +48,5 @@ end
 
 require_relative "shims/test_environment"
 %w[real json messages channel mailbox project loading facts watchdog failure probing recorder replace database trial
-   worker rails_prepare ci/queue ci/rails_workers ci/coverage ci/output].each { require_relative "deflake/#{_1}" }
+   worker rails_prepare ci/queue ci/rails_workers ci/coverage ci/output
+   ci/head_start].each { require_relative "deflake/#{_1}" }

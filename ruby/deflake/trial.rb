@@ -55,6 +55,7 @@ module Deflake
     private
 
     def tests_starting
+      Ci::HeadStart.finish
       Mailbox.await_go if plan.ask
       Database.tests_starting(plan)
       MadeFiles.watch unless plan.watch == "nothing" || plan.order == "configured"

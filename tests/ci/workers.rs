@@ -90,6 +90,21 @@ fn a_helper_may_name_the_detectors_although_none_runs() {
 }
 
 #[test]
+fn the_collector_is_on_in_tests_unless_the_project_turns_it_off() {
+    for (helper, is_off) in [("", false), ("raise if GC.disable", true)] {
+        let project = specs(&[("a", &format!("it('runs') {{ expect(GC.enable).to be {is_off} }}"))]);
+        project.write("spec/helper.rb", helper);
+        project.deflake(&["ci", "--reruns", "0"]).exits(0).prints("1 passed");
+    }
+}
+
+#[test]
+fn a_test_that_closes_every_file_loses_no_result() {
+    let closes = "it('closes') { ObjectSpace.each_object(File, &:close) }\nit('follows') { }";
+    specs(&[("a", closes)]).deflake(&["ci", "--reruns", "0"]).exits(0).prints("2 tests: 2 passed");
+}
+
+#[test]
 fn a_worker_that_dies_loses_no_test() {
     let dies =
         |name: &str| format!("it('dies') {{ Process.kill(:KILL, $$) }}\nit('follows') {{ note('{name}') }}");

@@ -34,7 +34,8 @@ module Deflake
         private
 
         def mark(handle)
-          @stream&.syswrite("\0deflake:#{handle}\0")
+          @stream&.syswrite("\0deflake:#{handle}\0") unless handle == @marked
+          @marked = handle
         rescue IOError, SystemCallError
           nil # A test has closed it.
         end
