@@ -58,6 +58,10 @@ fn a_turn_is_blamed_on_the_two_reads_that_matter_and_on_none_between() {
                        assert_equal Diary::OPENED, Date.today
                      end
                      def test_in_a_loop = assert_equal(1, Array.new(3) { Diary.today }.uniq.size)
+                     def test_after_polling
+                       150.times { Time.now }
+                       assert_equal Diary::OPENED, Date.today
+                     end
                    end"#;
     let project =
         Sandbox::new(&[("test/a_test.rb", &test), ("test/b_test.rb", early), ("lib/diary.rb", diary)]);
@@ -68,6 +72,8 @@ fn a_turn_is_blamed_on_the_two_reads_that_matter_and_on_none_between() {
     assert_forced(&project, &ran.entry("since_loading"), "clock", 6, after);
     let same = "a day turns between two reads of the clock at lib/diary.rb:3";
     assert_forced(&project, &ran.entry("in_a_loop"), "clock", 3, same);
+    let cause = &ran.entry("after_polling")["cause"];
+    assert_eq!((&cause["kind"], &cause["site"]), (&json!("clock"), &Value::Null), "{cause:#}");
 }
 
 #[test]

@@ -33,15 +33,15 @@ impl Stretch {
         Ok(Some(Stretch { candidate, before, after, is_one_step: first == last }))
     }
 
-    /// If only one of the two lines is the test's own, that is the one to change.
+    /// If only one of the two lines is the test's own, that is the one to change. With neither, there is no site.
     pub fn name_ends(&self, forced: &mut Forced) {
         for (name, step) in [("before", &self.before), ("after", &self.after)] {
             let site = step.as_ref().and_then(|step| step.site.as_ref());
             forced.facts.extend(site.map(|site| (name.into(), site.to_string().into())));
         }
         forced.facts.insert("apart".into(), (!self.is_one_step).into());
-        let own = [&self.before, &self.after].into_iter().flatten().find(|step| step.is_test_side);
-        forced.site = own.and_then(|step| step.site.clone()).or(forced.site.take());
+        let ends = [&self.before, &self.after].into_iter().flatten();
+        forced.site = ends.min_by_key(|step| !step.is_test_side).and_then(|step| step.site.clone());
     }
 }
 
