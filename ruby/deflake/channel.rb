@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
 module Deflake
-  # Events for the deflake binary, as JSON lines in a file. The file is opened for each one, so a test that closes
-  # descriptors cannot cut the channel.
+  # Events for the deflake binary, as JSON lines in a file. Unless it is kept open, the file is opened for each one,
+  # so a test that closes descriptors cannot cut the channel.
   module Channel
     WRITE = IO.instance_method(:write)
 
@@ -12,7 +12,7 @@ module Deflake
         claim
       end
 
-      # Opening it costs more than all else that is done to record a test. Once a test closes it, it stays closed.
+      # This spares each test two openings. If a test closes it, each event opens it again.
       def keep_open = @file = File.new(@path, "ab").tap { _1.sync = true }
 
       # Only one process reports. Those that a test forks keep quiet.

@@ -15,7 +15,7 @@ module Deflake
         @twins = Hash.new(0)
         @entries = {}.compare_by_identity
         @files_to_name = @examples.group_by { |example| file_of(example) }
-        name_file(@files_to_name.first.first) until Trial.current.plan.queue || @files_to_name.empty?
+        @files_to_name.dup.each_key { |file| name_file(file) } unless Trial.current.plan.queue
       end
 
       def name_file(file)

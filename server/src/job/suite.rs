@@ -154,7 +154,7 @@ impl<'a> Suite<'a> {
         Ok(self.pool.run(trial)?)
     }
 
-    /// Like [`Suite::run`], with several workers that take the trial's files in the order of `queue`.
+    /// Like [`Suite::run`], with several workers that take the trial's files from one queue.
     pub fn run_shared(&self, trial: &Trial, order: QueueOrder, workers: Workers) -> Result<SharedRun> {
         Ok(self.pool.run_shared(trial, order, workers)?)
     }

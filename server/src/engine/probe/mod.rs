@@ -175,7 +175,7 @@ fn explain(
     let mut tries = Vec::new();
     if let Some(included) = candidate.includes.as_deref() {
         let alone = follow_up(Question::Fails(test.clone())).trial(Some(&included.forcing));
-        tries.push((included, Cow::Owned(investigator.experiments.run_all(&[alone])?.remove(0))));
+        tries.push((included, Cow::Owned(investigator.experiments.run(&alone)?)));
     }
     tries.push((candidate, Cow::Borrowed(outcome)));
     for (candidate, outcome) in tries {
