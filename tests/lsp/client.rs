@@ -185,6 +185,11 @@ impl Client {
         latest.get(&self.uri(path)).map_or(Vec::new(), |all| all.as_array().unwrap().clone())
     }
 
+    /// Of the diagnostics as last published.
+    pub fn codes(&self, path: &str) -> Vec<String> {
+        self.diagnostics(path).iter().map(|it| text(&it["code"]).to_owned()).collect()
+    }
+
     /// Waits for a diagnostic with this code on this line, whose message holds `fragment`.
     #[track_caller]
     pub fn diagnostic(&mut self, path: &str, line: u64, code: &str, fragment: &str) -> Value {

@@ -7,6 +7,9 @@ use super::*;
 use crate::support::BINARY;
 
 const STORE: &str = ".deflake/findings.json";
+const NEWER_STORE: &str = r#"{"version":99,"verdicts":"unknown"}"#;
+const RAFFLE: &str = "lib/raffle.rb";
+const RAFFLE_SPEC: &str = "spec/raffle_spec.rb";
 
 fn investigated_shop() -> Sandbox {
     let sandbox = shop();
@@ -150,14 +153,13 @@ fn writers_at_once_lose_nothing_and_store_no_environment_value() {
 
 #[test]
 fn a_newer_store_is_left_alone_and_a_damaged_one_is_replaced() {
-    let newer = r#"{"version":99,"verdicts":"unknown"}"#;
-    let sandbox = Sandbox::new(&[("test/tax_test.rb", TAX_TEST), (STORE, newer)]);
+    let sandbox = Sandbox::new(&[("test/tax_test.rb", TAX_TEST), (STORE, NEWER_STORE)]);
     let mut client = Client::start(&sandbox);
     client.message("a newer deflake wrote");
     client.click("test/tax_test.rb", 10, "Deflake this test");
     client.diagnostic("test/tax_test.rb", 10, "order_dependent", "");
     drop(client);
-    assert_eq!(sandbox.read(STORE), newer);
+    assert_eq!(sandbox.read(STORE), NEWER_STORE);
 
     sandbox.write(STORE, r#"{"version":1,"verd"#);
     sandbox.deflake(&["test/tax_test.rb", "-n", "10"]).exits(1);
@@ -181,25 +183,35 @@ fn a_project_opened_through_a_symlink_keeps_the_editors_spelling() {
     assert!(client.diagnostics(INVOICE).is_empty());
 }
 
+/// Its one test fails only when a probe picks the draw.
+fn raffle() -> Sandbox {
+    let spec =
+        "require 'raffle'\nRSpec.describe 'Raffle' do\n  it('wins') { expect(ticket).to be > 0 }\nend\n";
+    Sandbox::new(&[(RAFFLE_SPEC, spec), (RAFFLE, "def ticket\n  rand(90_000)\nend\n")])
+}
+
 #[test]
 fn a_lens_shows_its_verdict_first_and_then_the_site_on_its_own_line() {
-    let (test, code) = ("spec/raffle_spec.rb", "lib/raffle.rb");
-    let sandbox = Sandbox::new(&[
-        (
-            test,
-            "require 'raffle'\nRSpec.describe 'Raffle' do\n  it('wins') { expect(ticket).to be > 0 }\nend\n",
-        ),
-        (code, "def ticket\n  rand(90_000)\nend\n"),
-    ]);
+    let sandbox = raffle();
     let mut client = Client::start(&sandbox);
-    client.open(test);
-    client.click(test, 3, "Deflake this test");
-    let site = client.diagnostic(code, 2, "seed", "Use a fixed value");
+    client.open(RAFFLE_SPEC);
+    client.click(RAFFLE_SPEC, 3, "Deflake this test");
+    let site = client.diagnostic(RAFFLE, 2, "seed", "Use a fixed value");
     assert_eq!(line_of(&site["relatedInformation"][0]["location"]), 3);
     client.message("a probe made 1 test fail");
     let told: Vec<_> = client.all("window/showMessage").iter().map(Value::to_string).collect();
     assert!(told[0].contains("clean in 10 runs"), "{told:?}");
-    client.lens(test, 3, "stable: 0 of 10 failed");
+    client.lens(RAFFLE_SPEC, 3, "stable: 0 of 10 failed");
+}
+
+#[test]
+fn what_a_probe_finds_shows_although_it_cannot_be_stored() {
+    let sandbox = raffle();
+    sandbox.write(STORE, NEWER_STORE);
+    let mut client = Client::start(&sandbox);
+    client.click(RAFFLE_SPEC, 3, "Deflake this test");
+    client.message("a probe made 1 test fail");
+    assert!(client.hover(RAFFLE_SPEC, 3).contains("lib/raffle.rb:2"));
 }
 
 #[test]

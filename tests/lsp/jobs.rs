@@ -91,7 +91,7 @@ fn a_group_reports_its_own_tests_in_both_frameworks() {
     client.click("test/tax_test.rb", 4, "Deflake this group");
     client.lens("test/tax_test.rb", 4, "1 failing test, 1 leak");
     client.diagnostic("test/tax_test.rb", 10, "order_dependent", "");
-    assert_eq!(client.diagnostics("test/tax_test.rb").len(), 2);
+    assert_eq!(client.codes("test/tax_test.rb"), ["order_dependent", "leak"]);
     for file in ["spec/a_spec.rb", "spec/b_spec.rb"] {
         client.click(file, 5, "Deflake this group");
         client.lens(file, 5, "1 test stable");
@@ -127,7 +127,7 @@ describe('Light') { it('is light') { expect($theme).to be_nil } }
     sandbox.write(file, spec.replace("$theme = :dark", ""));
     client.click(file, 1, "Deflake this file");
     client.diagnostic(file, 3, "failed", "no cleanup");
-    assert_eq!(client.diagnostics(file).len(), 1);
+    assert_eq!(client.codes(file), ["failed"]);
 }
 
 #[test]
@@ -308,12 +308,22 @@ fn the_suspect_shows_on_its_line_while_the_search_goes_on() {
     sandbox.write("../go", "");
 
     client.diagnostic(file, 10, "order_dependent", "after test/tax_test.rb:5");
-    client.wait("the end of the early findings", |client| {
-        client
-            .diagnostics(file)
-            .iter()
-            .all(|it| it["code"] != "suspect" && it["code"] != "proved")
-            .then_some(())
-    });
+    assert_eq!(client.codes(file), ["order_dependent", "leak"]);
     assert!(client.all("window/logMessage").iter().any(|it| text(&it["message"]).starts_with("proved: ")));
+}
+
+#[test]
+fn a_verdict_replaces_the_early_findings_although_its_job_has_not_ended() {
+    let file = "test/tax_test.rb";
+    let sandbox = Sandbox::new(&[(file, TAX_TEST), (".deflake/history.lock", "")]);
+    let mut client = Client::start(&sandbox);
+    // A job saves its findings first, and then waits here to make the history.
+    let history = std::fs::File::open(sandbox.root.join(".deflake/history.lock")).unwrap();
+    history.lock().unwrap();
+
+    client.click(file, 10, "Deflake this test");
+    client.diagnostic(file, 10, "order_dependent", "");
+
+    assert_eq!(client.codes(file), ["order_dependent", "leak"]);
+    client.lens(file, 10, "Cancel");
 }

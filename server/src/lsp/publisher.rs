@@ -9,6 +9,7 @@ use lsp_types::{Diagnostic, MessageType, Url};
 
 use super::server::Session;
 use super::{commands, lenses, notes};
+use crate::sync::lock;
 
 /// How soon a finding from the command line shows.
 const POLL: Duration = Duration::from_secs(1);
@@ -52,8 +53,11 @@ impl Published {
         let Session { workspace, editor, .. } = session;
         let mut diagnostics = BTreeMap::<Url, Vec<Diagnostic>>::new();
         let mut problems = BTreeSet::from_iter(workspace.histories.problems());
+        // Taken before the verdicts are read, so that a job that ends in between shows as one or the other.
+        let mut early_findings = lock(&session.early_findings).clone();
         for root in workspace.roots() {
             let knowledge = workspace.knowledge(&root);
+            early_findings.forget_judged(&knowledge);
             problems.extend(knowledge.problems.iter().cloned());
             for file in knowledge.troubled_files().iter().filter_map(|path| workspace.file(path)) {
                 let found = notes::diagnostics(workspace, &knowledge, &file);
@@ -62,8 +66,7 @@ impl Published {
                 }
             }
         }
-        let of_jobs =
-            [session.load_errors.diagnostics(workspace), session.early_findings.diagnostics(workspace)];
+        let of_jobs = [session.load_errors.diagnostics(workspace), early_findings.diagnostics(workspace)];
         for (uri, diagnostic) in of_jobs.into_iter().flatten() {
             diagnostics.entry(uri).or_default().push(diagnostic);
         }

@@ -24,7 +24,7 @@ pub struct Session {
     pub editor: Editor,
     pub workspace: Workspace,
     pub jobs: Jobs,
-    pub early_findings: super::early_findings::EarlyFindings,
+    pub early_findings: Mutex<super::early_findings::EarlyFindings>,
     pub load_errors: super::load_errors::LoadErrors,
     pub settings: Mutex<Settings>,
     /// Wakes the publisher.

@@ -70,7 +70,7 @@ impl Turn<'_> {
                     ..Request::default()
                 })?
             }
-            Task::Probe(request, started) => return self.probe(request, *started),
+            Task::Probe(request, clicked) => return self.probe(request, *clicked),
             Task::ReplayFlake { key } => {
                 let Turn { session, job, rig } = self;
                 let order = Some(history::save_order_of_flake(rig.project, key)?);
@@ -124,7 +124,7 @@ impl Turn<'_> {
     }
 
     /// Says nothing unless it has found something.
-    fn probe(&self, request: &Request, started: SystemTime) -> Result<Option<String>> {
+    fn probe(&self, request: &Request, clicked: SystemTime) -> Result<Option<String>> {
         let Rig { project, caller, warm, .. } = self.rig;
         if self
             .job
@@ -132,10 +132,11 @@ impl Turn<'_> {
             .path
             .metadata()
             .and_then(|file| file.modified())
-            .is_ok_and(|saved| saved > started)
+            .is_ok_and(|saved| saved > clicked)
         {
             return Ok(None);
         }
+        let started = SystemTime::now();
         let found = job::investigate(project, request, caller, warm)?.only_forced();
         if found.findings.is_empty() {
             return Ok(None);
@@ -154,8 +155,8 @@ impl Turn<'_> {
     fn find(&self, request: &Request) -> Result<Investigation> {
         let (Rig { project, caller, warm, .. }, started) = (self.rig, SystemTime::now());
         let found = job::investigate(project, request, caller, warm)?;
-        self.session.early_findings.clear();
         self.session.workspace.remember(request.finished(project, &found, started));
+        lock(&self.session.early_findings).clear();
         Ok(found)
     }
 

@@ -36,7 +36,7 @@ pub fn start_worker(session: &Arc<Session>) {
             let outcome = catch_unwind(AssertUnwindSafe(|| run(&session, &job, workers)));
             let outcome = outcome
                 .unwrap_or_else(|_| Err(anyhow!("deflake has a bug; the server's log has the details")));
-            session.early_findings.clear();
+            lock(&session.early_findings).clear();
             session.jobs.finish(&job);
             if !job.cancel.is_cancelled() {
                 tell_of_trouble(&session, &job, outcome.err());
@@ -78,7 +78,7 @@ fn run(session: &Arc<Session>, job: &Job, warm: &WarmWorkers) -> Result<()> {
         match event {
             Event::Note(note) => session.editor.log(MessageType::INFO, &note),
             Event::Notice(notice) => {
-                session.early_findings.hear(&project.root, &notice);
+                lock(&session.early_findings).hear(&project.root, &notice);
                 session.changed.notify_one();
                 session.editor.log(MessageType::INFO, &report::progress::notice(&notice))
             }
