@@ -3,6 +3,7 @@
 # What the probes cost: on tests that are sound, and from a known failure to its site.
 module Forcing
   RUNS = 20
+  MOST_TRIALS = 30
 
   def probes
     Projects.sound_models(tests: 50) do
@@ -15,12 +16,31 @@ module Forcing
   end
 
   def site
+    query_site
+    clock_sites
+  end
+
+  private
+
+  def query_site
     Projects.many_queries(sites: 200, unordered: 137) do
       output, = Open3.capture2e(Bench::DEFLAKE, "test", "-n", "1", "--leaks", "off", "--probe", "unordered")
       abort "the site was not found:\n#{output}" unless output.b.include?("lib/queries.rb:137")
       trials = output.b[/(\d+) experiments/, 1].to_i
-      verdict = trials <= 30 ? "met   " : "MISSED"
-      puts "#{verdict} one site among 200, listed, found and confirmed: #{trials} trials (goal: 30)"
+      show_trials "one query among 200, listed, found and confirmed", trials
     end
+  end
+
+  def clock_sites
+    Projects.many_reads(sites: 200, compared: [41, 138]) do
+      output = Open3.capture2e(Bench::DEFLAKE, "spec", "-n", "1", "--leaks", "off", "--probe", "clock", "-v").first.b
+      abort "the sites were not found:\n#{output}" unless output.match?(/dates.rb:41 reads.*dates.rb:138 does/)
+      search, proof = [/\] probing \(clock\) \w/, /\] (?:confirming|checking) /].map { output.scan(_1).size }
+      show_trials "two reads of the clock among 200, from the failure (#{proof} more confirm them)", search
+    end
+  end
+
+  def show_trials(work, trials)
+    puts "#{trials <= MOST_TRIALS ? "met   " : "MISSED"} #{work}: #{trials} trials (goal: #{MOST_TRIALS})"
   end
 end

@@ -112,6 +112,15 @@ module Projects
       end
     end
 
+    # Each line of lib/dates.rb reads the clock, and the test takes the dates of two of them as equal.
+    def many_reads(sites:, compared:)
+      plain_suite(files: 1, tests: 1, body: "expect(dates.values_at(*#{compared}).uniq).to be_one") do
+        write("lib/dates.rb", "def dates = [nil, #{Array.new(sites, "Date.today").join(",\n")}]\n")
+        write(".rspec", "--require date --require dates\n")
+        yield
+      end
+    end
+
     private
 
     def sound_test(number) = <<~RUBY

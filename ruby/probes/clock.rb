@@ -3,6 +3,7 @@
 require_relative "clock/foreign_clocks"
 require_relative "clock/moments"
 require_relative "clock/readers"
+require_relative "clock/turns"
 
 class DeflakeProbe
   # Moves Ruby's clock to another moment and zone, or lets a second or a day turn right after one read.
@@ -11,7 +12,6 @@ class DeflakeProbe
     include ForeignClocks
     include Readers
 
-    MOST_TURNS = 8
     # Until the turn, the clock runs this much slower, as it does for a faster machine. So no time is added.
     SLOWDOWN = 1000
     LEAD = Rational(1, 100)
@@ -58,7 +58,10 @@ class DeflakeProbe
       return [] if @foreign_clock
 
       moments = Moments.new(Readers::AT.call(real), application_zone)
-      sites.empty? ? moments.cures : turns + moments.all
+      return moments.cures if sites.empty?
+
+      turns = Turns.new(@reads, [nil, application_zone].uniq { Moments.next_midnight(real, _1) })
+      turns.latest + moments.all + turns.earlier
     end
 
     def application_zone
@@ -73,20 +76,6 @@ class DeflakeProbe
       @moment = moment
       ENV["TZ"] = moment[:zone] if moment[:zone]
       @offset = Readers::LOCAL.call(*moment[:time].scan(/\d+/).map(&:to_i)).to_r - real
-    end
-
-    # After the first and the last read at each site. The control turns nothing, and is otherwise the same.
-    def turns
-      reads = @reads.tally.flat_map { |site, count| [[site, 1], [site, [count, POLLING].min]] }.uniq.last(MOST_TURNS)
-      midnights = [nil, application_zone].uniq { Moments.next_midnight(real, _1) }
-      midnights.product(reads).map do |zone, (site, read)|
-        day = turn(site, name: "a day turns", read:, zone: zone&.identifier)
-        zone ? day : day.merge(includes: turn(site, name: "a second turns", read:))
-      end
-    end
-
-    def turn(site, **values)
-      { **values.compact, sites: [site], slides: true, control: { **values.compact, early: true } }
     end
 
     def await_turn

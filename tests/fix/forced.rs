@@ -63,6 +63,21 @@ fn the_tests_own_clock_and_draws_are_pinned() {
 }
 
 #[test]
+fn a_patch_that_leaves_another_early_turn_of_the_clock_is_not_verified() {
+    let later = "    Date.today\n".repeat(10);
+    let spec = format!(
+        "require 'date'\nRSpec.describe 'Shop' do\n  it 'opens' do\n    Date.today\n    \
+         times = [Time.now, Time.now]\n    dates = [Date.today, Date.today]\n{later}    \
+         expect([times.map(&:day), dates].map(&:uniq)).to all(be_one)\n  end\nend\n"
+    );
+    let project = Sandbox::new(&[("spec/a_spec.rb", &spec)]);
+    let ran =
+        project.deflake(&["fix", "spec/a_spec.rb:3", "-n", "1", "--probe", "clock", "-f", "json"]).exits(1);
+    let cause = &ran.entry("opens")["cause"];
+    assert!(cause["kind"] == "clock" && cause["fix"]["verified"] == false, "{cause:#}");
+}
+
+#[test]
 fn application_code_that_reads_the_clock_gets_advice_and_no_patch() {
     let project = Sandbox::new(&[
         ("lib/shop.rb", "require 'date'\ndef same_day? = Date.today.then { (_1 >> 1).day == _1.day }\n"),

@@ -37,6 +37,7 @@ pub fn survives_probe(bench: &Workbench, victim: &TestRef, cause: &Cause, probe:
     let request = Request {
         targets: Target::whole_files(files),
         only_keys: vec![victim.key.clone()],
+        suspects_the_test: true,
         runs: Some(1),
         probes: Probes::Asked(vec![probe]),
         leaks: LeakPolicy::Off,

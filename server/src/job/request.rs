@@ -14,6 +14,8 @@ pub struct Request {
     pub targets: Vec<Target>,
     /// Reports only the tests with these keys, if there are any.
     pub only_keys: Vec<String>,
+    /// If that is one test, it is under suspicion, as one that a line names is.
+    pub suspects_the_test: bool,
     /// Reports only the tests of these files, if there are any.
     pub only_files: Vec<Utf8PathBuf>,
     /// None: 1 for a replay, else the project's setting.

@@ -55,8 +55,8 @@ impl Job<'_> {
         if task.focus.as_ref().is_some_and(Vec::is_empty) {
             return Ok(None);
         }
-        if let (Some([only]), true) =
-            (task.focus.as_deref(), request.targets.iter().any(|it| it.line.is_some()))
+        if let Some([only]) = task.focus.as_deref()
+            && (request.suspects_the_test || request.targets.iter().any(|it| it.line.is_some()))
         {
             task.named = Some(only.clone());
         }

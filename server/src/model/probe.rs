@@ -85,6 +85,8 @@ pub enum TriedOn {
     /// To make it fail.
     #[default]
     Passing,
+    /// The same, but only under suspicion: it is too costly for a whole suite.
+    Suspect,
     /// A test that never passes, to make it pass.
     Failing,
     Both,

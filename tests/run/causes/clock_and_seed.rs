@@ -77,6 +77,25 @@ fn a_turn_is_blamed_on_the_two_reads_that_matter_and_on_none_between() {
 }
 
 #[test]
+fn a_turn_is_tried_early_in_a_long_test_and_more_closely_in_one_under_suspicion() {
+    let reads = "Date.today,\n".repeat(30);
+    let test = format!(
+        r#"require "minitest/autorun"
+           require "date"
+           class A < Minitest::Test
+             def test_wide = days.then {{ assert_equal _1[4], _1[14] }}
+             def test_narrow = days.then {{ assert_equal _1[4], _1[5] }}
+             def days = [{reads}]
+           end"#
+    );
+    let project = Sandbox::new(&[("test/a_test.rb", &test)]);
+    let sweep = run(&project, "test -n 1 --probe clock").exits(1);
+    assert_forced(&project, &sweep.entry("wide"), "clock", 10, "before test/a_test.rb:20 does");
+    let named = run(&project, "test/a_test.rb:5 -n 1 --probe clock").exits(1);
+    assert_forced(&project, &named.entry("narrow"), "clock", 10, "before a day turns");
+}
+
+#[test]
 fn a_line_that_only_logs_is_no_read_of_the_clock() {
     let logs = "LOG.debug('a query')\n".repeat(10);
     let test = format!(

@@ -30,6 +30,7 @@ const LEAST_STALL: Duration = Duration::from_secs(30);
 struct Subject {
     test: TestRef,
     probes: Vec<Probe>,
+    is_suspect: bool,
     /// How often it fails alone, unforced.
     natural: Rate,
     candidates: Vec<Candidate>,
@@ -61,16 +62,17 @@ fn subjects(investigator: &Investigator, findings: &Findings) -> Subjects {
     let subject = |test: &TestRef| {
         let finding = findings.get(&Some(test.clone())).filter(|finding| is_open(finding))?;
         let has_failed = finding.verdict != Verdict::Stable || task.failed_before.contains_key(&test.key);
+        let is_suspect = has_failed || task.named.as_ref() == Some(test);
         let probes = match &task.probes {
             Probes::None | Probes::Later => return None,
             _ if has_failed => Probe::all(),
             Probes::Asked(probes) | Probes::Unasked(probes) => probes,
-            Probes::OnSuspects if task.named.as_ref() == Some(test) => Probe::all(),
+            Probes::OnSuspects if is_suspect => Probe::all(),
             Probes::OnSuspects => return None,
         };
         let (probes, natural) = (probes.to_vec(), finding.isolated_runs.unwrap_or_default());
         let (candidates, settled) = Default::default();
-        Some(Subject { test: test.clone(), probes, natural, candidates, settled, is_done: false })
+        Some(Subject { test: test.clone(), probes, is_suspect, natural, candidates, settled, is_done: false })
     };
     let tests = ran.into_iter().flat_map(|run| &run.results).map(|result| &result.test);
     tests.filter_map(|test| Some((test.clone(), subject(test)?))).collect()
@@ -102,7 +104,11 @@ fn list(investigator: &Investigator, subjects: &mut Subjects) -> Result<Duration
     for result in &outcome.results {
         let Some(subject) = subjects.get_mut(&result.test) else { continue };
         subject.candidates = rounds::candidates(investigator, result, &outcome);
-        subject.candidates.retain(|it| it.tried_on != TriedOn::Failing);
+        subject.candidates.retain(|it| match it.tried_on {
+            TriedOn::Passing | TriedOn::Both => true,
+            TriedOn::Suspect => subject.is_suspect,
+            TriedOn::Failing => false,
+        });
     }
     Ok(LEAST_STALL + outcome.duration * 10)
 }

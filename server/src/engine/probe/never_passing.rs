@@ -69,7 +69,7 @@ fn cure(investigator: &Investigator, test: &TestRef, never_passed: &mut bool) ->
     let outcome = listing(investigator, vec![test.clone()], Probe::all().to_vec())?;
     let Some(result) = outcome.result_of(test) else { return Ok(None) };
     let mut candidates = rounds::candidates(investigator, result, &outcome);
-    candidates.retain(|candidate| candidate.tried_on != TriedOn::Passing);
+    candidates.retain(|candidate| matches!(candidate.tried_on, TriedOn::Failing | TriedOn::Both));
     candidates.iter_mut().for_each(|candidate| candidate.control = None);
     let (question, stall) = (Question::Passes(test.clone()), LEAST_STALL + outcome.duration * 10);
     let follow_up = FollowUp { investigator, question, natural: Rate::default(), stall };
