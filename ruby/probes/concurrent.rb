@@ -2,6 +2,7 @@
 
 require_relative "probe"
 require_relative "concurrent/uses"
+require_relative "concurrent/borrowing"
 require_relative "concurrent/offers"
 require_relative "concurrent/meeting"
 
@@ -21,6 +22,8 @@ class DeflakeProbe
     # For a test that waits for its partner in a way that is not seen here.
     LONGEST_PAUSE = 20
     MOST_USES = 2000
+    # A test may borrow such a file, but reading it is no reason for a pairing.
+    CODE = /\Apath .*\.(?:rb|so)\z/m
 
     class << self
       attr_accessor :installed
@@ -41,7 +44,7 @@ class DeflakeProbe
 
     def test_started
       @uses = []
-      @known = {}
+      @borrowing = Borrowing.new
       @kinds = []
       @met = false
       quietly { @invitation ? join : invite } if variant
@@ -51,17 +54,18 @@ class DeflakeProbe
       quietly { @invitation ? leave : dismiss } if variant
     end
 
-    def variants = Offers.new(@uses).variants
+    def variants = @borrowing.must_run_alone? ? [] : Offers.new(@uses, @borrowing).variants
 
     def use(kind, *names, &call)
-      names = names.compact
-      return call.call if names.empty? || !in_test? || DeflakeProbe.quiet?
+      return call.call if !in_test? || DeflakeProbe.quiet?
 
-      names.each { |name| note(kind, name) } if listing?
-      return call.call unless variant && names.any? { Offers.names(kind, _1).include?(variant[:shares]) }
+      names.compact.each { |name| note(kind, name) } if listing?
+      return call.call unless variant && names.compact.any? { shared?(kind, _1) }
 
       @invitation ? use_as_partner(kind, &call) : use_as_test(kind, &call)
     end
+
+    def shared?(kind, name) = !name.match?(CODE) && Offers.names(kind, name).include?(variant[:shares])
 
     # FileUtils looks around on its own account.
     def own_site(kind)
@@ -70,13 +74,11 @@ class DeflakeProbe
     end
 
     def note(kind, name)
-      return if @uses.size >= MOST_USES || !(line = own_site(kind))
+      @borrowing.note(kind, name)
+      return if name.match?(CODE) || @uses.size >= MOST_USES || !(line = own_site(kind))
 
       reach(line)
-      is_first = kind != :look && !@known.key?(name)
-      @known[name] = true if is_first
-      existed = is_first && name.start_with?("path ") && Sites::IS_FILE.call(EXPAND.call(name[5..], Sites::ROOT))
-      @uses << Offers::Use.new(kind, name, line, Meeting.now, existed)
+      @uses << Offers::Use.new(kind, name, line, Meeting.now)
     end
 
     def invite

@@ -4,6 +4,7 @@ mod clock_and_seed;
 mod ids;
 mod timing;
 mod unordered;
+mod users_files;
 
 use serde_json::json;
 

@@ -3,8 +3,7 @@
 class DeflakeProbe
   # From a test's uses to its variants: how another test could disturb it, and how it could disturb another.
   class Offers
-    # `existed` is set on the first use of a file that was already there.
-    Use = Struct.new(:kind, :name, :site, :time, :existed) do
+    Use = Struct.new(:kind, :name, :site, :time) do
       def reads? = %i[look read].include?(kind)
       def changes? = %i[write remove].include?(kind)
     end
@@ -31,8 +30,9 @@ class DeflakeProbe
       end
     end
 
-    def initialize(uses)
+    def initialize(uses, borrowing)
       @uses = uses
+      @borrowing = borrowing
       @by_name = {}
       uses.each { |use| Offers.names(use.kind, use.name).each { |name| (@by_name[name] ||= []) << use } }
     end
@@ -60,11 +60,8 @@ class DeflakeProbe
       nil
     end
 
-    # It changes a file of the user's, and may mean to put it back. Two tests that did so at once could lose it.
-    def borrows?(uses)
-      kept = uses.select { |use| use.existed && use.kind == :read }.map(&:name)
-      uses.any? { |use| use.changes? && kept.include?(use.name) }
-    end
+    # Two tests that borrowed one file at once could lose it.
+    def borrows?(uses) = uses.any? { |use| @borrowing.borrowed?(use.name) }
 
     def as_partner
       changed = @uses.select(&:changes?).map(&:name).uniq

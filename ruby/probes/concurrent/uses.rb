@@ -3,7 +3,7 @@
 class DeflakeProbe
   # Sees a test use something that other processes can reach too. Each such thing has a name: "path tmp/out.csv",
   # "path tmp/*" for a folder's entries, "port 4567", "key localhost:6379/0/jobs". A kind of use is :look, :read,
-  # :make (a folder), :write or :remove. The includer's `use(kind, *names)` yields to let it happen.
+  # :make (a folder), :write, :link or :remove. The includer's `use(kind, *names)` yields to let it happen.
   module Uses
     EXPAND = File.method(:expand_path)
     PATHS = {
@@ -14,8 +14,8 @@ class DeflakeProbe
       write: { IO => %i[write binwrite], File => %i[truncate] },
       remove: { File => %i[delete unlink], Dir => %i[rmdir delete unlink] }
     }.freeze
-    # Code, the system, and caches that are made to be shared.
-    NOT_SHARED = %r{\A/(?:dev|proc|sys|etc|usr)/|\.(?:rb|so)\z|/gems/|/\.deflake/|/tmp/cache/(?:bootsnap|assets)}n
+    # The system, gems, and caches that are made to be shared.
+    NOT_SHARED = %r{\A/(?:dev|proc|sys|etc|usr)/|/gems/|/\.deflake/|/tmp/cache/(?:bootsnap|assets)}n
     REDIS_READS = /\A(?:m?get|getrange|getbit|h(?:m?get|getall|keys|vals)|exists|p?ttl|type|[a-z]*(?:len|card|count)|
                     hexists|lindex|[lzx](?:rev)?range\w*|smembers|sismember|z(?:score|(?:rev)?rank)|[hsz]scan)\z/x
     REDIS_WITHOUT_KEYS = %w[auth client command config discard echo exec hello info multi ping publish quit role script
@@ -41,10 +41,11 @@ class DeflakeProbe
       { File => :initialize, Kernel => :open }.each do |owner, name|
         wrap(owner, name) { |_, (file, *rest), call| use(opening(*rest), path(file), &call) }
       end
-      %i[rename link symlink].each do |name|
-        wrap(File.singleton_class, name) do |_, (from, to), call|
-          use(:read, path(from)) { use(:remove, (path(from) if name == :rename)) { use(:write, path(to), &call) } }
-        end
+      wrap(File.singleton_class, :rename) do |_, (from, to), call|
+        use(:read, path(from)) { use(:remove, path(from)) { use(:write, path(to), &call) } }
+      end
+      %i[link symlink].each do |name|
+        wrap(File.singleton_class, name) { |_, (_, to), call| use(:link, path(to), &call) }
       end
     end
 
